@@ -1,0 +1,210 @@
+"""A policy bundle: `policy.json` and ONNX networks, in one folder. `docs/formats.md` describes it."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from sim2real_envs import TASKS, Camera, Robot
+from sim2real_envs.engine.control import CONTROLS
+from sim2real_envs.engine.robot import find_robot
+from sim2real_envs.errors import UsageError, check_choice, check_range
+from sim2real_envs.files import atomically, require_unused
+from sim2real_wrappers.camera_match import CameraMatch
+from sim2real_wrappers.segmentation import Segmentation
+from sim2real_wrappers.stack import Stack
+from sim2real_wrappers.stage import AnyEnv, Stage, attach, observe_truth, space_of
+from sim2real_wrappers.waypoints import Waypoints
+
+from .onnx_model import OnnxModel, Segmenter
+from .policy import Policy
+
+FORMAT_VERSION = 1
+MANIFEST = "policy.json"
+_MAX_MANIFEST_BYTES = 1_000_000
+_STAGES: dict[str, type[Stage]] = {
+    "segmentation": Segmentation,
+    "waypoints": Waypoints,
+    "stack": Stack,
+}
+_TRUE_LAYERS = {"segmentation": "labels", "waypoints": "waypoint"}
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle(Policy):
+    """All that is needed to act, in any world.
+
+    Attributes:
+        stages: each is `{"stage": kind}` and that stage's arguments. A `model` names one of
+            `networks`, or is None for the simulator's truth.
+        networks: `actor` maps the last stage's output to an action.
+        env_keywords: the task's settings in training, which `make_env` repeats.
+        origin: the command, seed and versions that made it.
+    """
+
+    task: str
+    robot: Robot
+    camera: Camera
+    control: str
+    rate_hz: float
+    action_scale: list[float]
+    stages: list[dict[str, Any]]
+    networks: dict[str, OnnxModel] = field(repr=False)
+    env_keywords: dict[str, Any] = field(default_factory=dict)
+    origin: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_choice("task", self.task, TASKS)
+        check_choice("control", self.control, CONTROLS)
+        check_range("rate_hz", self.rate_hz, 1, 1000)
+        for scale in self.action_scale:
+            check_range("action_scale", scale, 1e-6, 1000)
+        check_choice("the actor", "actor", self.networks)
+        for stage in self.stages:
+            build_stage(stage, self.networks)
+
+    @property
+    def uses_truth(self) -> bool:  # type: ignore[override]
+        return self._true_layer is not None
+
+    @property
+    def _true_layer(self) -> str | None:
+        needs = (
+            _TRUE_LAYERS.get(stage["stage"]) for stage in self.stages if stage.get("model") is None
+        )
+        return next(filter(None, needs), None)
+
+    @property
+    def segmenter(self) -> Segmenter | None:
+        return Segmenter(self.networks["segmenter"]) if "segmenter" in self.networks else None
+
+    def with_segmenter(self, network: OnnxModel) -> "Bundle":
+        """The same policy on masks from another network, or from one in place of the truth."""
+        if not any(stage["stage"] == "segmentation" for stage in self.stages):
+            raise UsageError("this policy does not act on masks, so it has no use for a segmenter")
+        stages = [
+            s | {"model": "segmenter"} if s["stage"] == "segmentation" else s for s in self.stages
+        ]
+        return replace(self, stages=stages, networks=self.networks | {"segmenter": network})
+
+    def wrap(self, env: AnyEnv, rate_hz: float | None = None) -> AnyEnv:
+        """Configure the world, and add the stages. `rate_hz` overrides the rate trained at."""
+        world = env.unwrapped
+        if not hasattr(world, "configure"):
+            raise UsageError(f"{type(world).__name__} is not a world of this package")
+        if hasattr(world, "task") and world.task.name != self.task:
+            raise UsageError(f"this policy is for the {self.task} task, not {world.task.name}")
+        camera = next(iter(world.cameras.values()))
+        if space_of(env) != gym.spaces.Box(0, 255, (*camera.size, 3), np.uint8):
+            raise UsageError(
+                f"a policy wraps the camera's own RGB pictures, but this env gives {space_of(env)}"
+            )
+        world.configure(self.control, rate_hz or self.rate_hz, self.action_scale)
+        if self._true_layer:
+            observe_truth(env, self._true_layer)
+        if camera != self.camera and self._true_layer != "waypoint":
+            env = attach(env, CameraMatch(self.camera))
+        for stage in self.stages:
+            env = attach(env, build_stage(stage, self.networks))
+        return env
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, None]:
+        actor, given = self.networks["actor"], np.asarray(observation)
+        shape = tuple(actor.input.shape[1:])
+        if shape not in (given.shape, given.shape[1:]):
+            raise UsageError(
+                f"the policy takes observations of shape {shape}, got {given.shape}: "
+                "use the env from make_env() or wrap(env)"
+            )
+        batch = given.reshape(-1, *shape)
+        actions = actor(batch.astype(np.float32) if actor.input.type == "tensor(float)" else batch)
+        return actions[0] if given.shape == shape else actions, None
+
+    def _env_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        if keywords.get("control", self.control) != self.control:
+            raise UsageError(
+                f"this policy gives {self.control} actions, so control cannot be changed"
+            )
+        own_camera = {} if "robot" in keywords else {"robot": self.robot, "cameras": self.camera}
+        return self.env_keywords | own_camera | keywords
+
+    def _made(self, env: AnyEnv, keywords: dict[str, Any]) -> AnyEnv:
+        return self.wrap(env, keywords.get("rate_hz"))
+
+    def manifest(self) -> dict[str, Any]:
+        hashes = {
+            name: hashlib.sha256(network.data).hexdigest()
+            for name, network in self.networks.items()
+        }
+        described = {"robot": asdict(self.robot), "camera": asdict(self.camera), "networks": hashes}
+        return {"format_version": FORMAT_VERSION} | vars(self) | described
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        require_unused(Path(folder))
+        with atomically(Path(folder)) as scratch:
+            scratch.mkdir()
+            (scratch / MANIFEST).write_text(json.dumps(self.manifest(), indent=1) + "\n")
+            for name, network in self.networks.items():
+                (scratch / f"{name}.onnx").write_bytes(network.data)
+        return Path(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Bundle":
+        try:
+            if (folder / MANIFEST).stat().st_size > _MAX_MANIFEST_BYTES:
+                raise UsageError(f"{MANIFEST} is over {_MAX_MANIFEST_BYTES} bytes")
+            fields = dict(json.loads((folder / MANIFEST).read_bytes()))
+            version = fields.pop("format_version")
+            if version != FORMAT_VERSION:
+                raise UsageError(
+                    f"its format version is {version!r}, and this release reads {FORMAT_VERSION}: upgrade"
+                )
+            fields["robot"], fields["camera"] = (
+                find_robot(fields["robot"]),
+                Camera(**fields["camera"]),
+            )
+            fields["networks"] = {
+                n: _read_network(folder, n, sha) for n, sha in fields["networks"].items()
+            }
+            return cls(**fields)
+        except KeyError as error:
+            raise UsageError(
+                f"cannot load the bundle {folder}: {MANIFEST} lacks {error}"
+            ) from error
+        except json.JSONDecodeError as error:
+            raise UsageError(
+                f"cannot load the bundle {folder}: {MANIFEST} is not JSON: {error}"
+            ) from error
+        except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
+            raise UsageError(f"cannot load the bundle {folder}: {error}") from error
+
+
+def build_stage(description: dict[str, Any], networks: dict[str, OnnxModel]) -> Stage:
+    options = dict(description)
+    kind = check_choice("a stage", options.pop("stage"), _STAGES)
+    if options.get("model") is not None:
+        network = networks[check_choice("a stage's model", options["model"], networks)]
+        options["model"] = Segmenter(network) if kind == "segmentation" else network
+    return _STAGES[kind](**options)
+
+
+def _read_network(folder: Path, name: str, sha256: str) -> OnnxModel:
+    if not name.isidentifier():
+        raise UsageError(f"{name!r} is not a network's name")
+    data = (folder / f"{name}.onnx").read_bytes()
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise UsageError(
+            f"{name}.onnx is damaged or was replaced: its checksum differs from {MANIFEST}'s"
+        )
+    return OnnxModel(data, f"{name}.onnx")

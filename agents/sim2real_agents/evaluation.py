@@ -1,0 +1,117 @@
+"""Runs a policy on seeded episodes that training never uses."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sim2real_envs.errors import check_count
+from sim2real_wrappers.stage import stages_of
+from sim2real_wrappers.waypoints import Waypoints
+
+from .policy import Policy
+
+EVALUATION_SEED = 1_000_000
+"""Episode i is `reset(seed=EVALUATION_SEED + i)`. Training seeds start at 2³²."""
+PAPER_WAYPOINT_M = 0.5
+_BATCH = 16
+
+
+class Episode(NamedTuple):
+    seed: int
+    success: bool
+    total_reward: float
+    progress_m: float
+    seconds: float
+    poses: np.ndarray
+    waypoint_errors_m: np.ndarray
+    """For each step, if the policy predicts waypoints."""
+    action_errors: np.ndarray
+    """For each step, the root mean square gap to the expert's action, in SI units."""
+
+
+def waypoint_error_m(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """RARA's measure: the root mean square over x, y and z, with both rescaled to 0.5 m."""
+    a, b = (
+        w / np.maximum(np.linalg.norm(w, axis=-1, keepdims=True), 1e-9) for w in (predicted, true)
+    )
+    return PAPER_WAYPOINT_M * np.sqrt(np.mean((a - b) ** 2, axis=-1))
+
+
+def run_episodes(
+    policy: Policy,
+    episodes: int,
+    seed: int = EVALUATION_SEED,
+    on_episode: Callable[[], None] = lambda: None,
+    **keywords: Any,
+) -> list[Episode]:
+    """Every seed's episode, in order. Keywords go to the env."""
+    count = min(check_count("episodes", episodes), _BATCH)
+    check_count("seed", seed, 0, 2**62)
+    envs: Any = policy.make_vec(count, **keywords)
+    world = envs.unwrapped
+    predictor = next((s for s in stages_of(envs) if isinstance(s, Waypoints) and s.model), None)
+    seeds = list(range(seed, seed + count))
+    logs: list[list[tuple[Any, ...]]] = [[] for _ in seeds]
+    finished: list[Episode] = []
+
+    observations, info = envs.reset(seed=seed)
+    starts, ended = np.ones(count, bool), np.zeros(count, bool)
+    while len(finished) < episodes:
+        actions, _ = policy.predict(observations, episode_start=starts)
+        misses = (
+            waypoint_error_m(predictor.latest, info["waypoint"])
+            if predictor
+            else np.full(count, np.nan)
+        )
+        wanted = world.expert_action()
+        observations, rewards, terminated, truncated, info = envs.step(actions)
+        gaps = np.sqrt(np.mean(((actions - wanted) * world.action_scale) ** 2, axis=1))
+        starts, ended = ended, terminated | truncated
+        for i in np.flatnonzero(~starts):
+            logs[i].append((rewards[i], info["pose"][i], misses[i], gaps[i]))
+        for i in np.flatnonzero(ended):
+            if seeds[i] < seed + episodes:
+                paid, poses, *errors = map(np.array, zip(*logs[i], strict=True))
+                outcome = bool(info["is_success"][i]), float(paid.sum()), float(info["progress"][i])
+                finished.append(
+                    Episode(seeds[i], *outcome, len(paid) / world.rate_hz, poses, *errors)
+                )
+                on_episode()
+            seeds[i], logs[i] = max(seeds) + 1, []
+            world.simulator.seed(i, seeds[i])  # for the autoreset that follows
+    envs.close()
+    return sorted(finished, key=lambda episode: episode.seed)
+
+
+def summarise(episodes: list[Episode]) -> dict[str, Any]:
+    successes = sum(episode.success for episode in episodes)
+    summary = {
+        "episodes": len(episodes),
+        "first_seed": episodes[0].seed,
+        "success_rate": successes / len(episodes),
+        "success_interval": wilson_interval(successes, len(episodes)),
+        "mean_return": float(np.mean([episode.total_reward for episode in episodes])),
+        "mean_progress_m": float(np.mean([episode.progress_m for episode in episodes])),
+        "mean_seconds": float(np.mean([episode.seconds for episode in episodes])),
+    }
+    errors_m = np.concatenate([episode.waypoint_errors_m for episode in episodes])
+    return (
+        summary
+        if np.isnan(errors_m).any()
+        else summary | {"waypoint_rmse_m": float(errors_m.mean())}
+    )
+
+
+def evaluate(
+    policy: Policy, episodes: int = 100, seed: int = EVALUATION_SEED, **keywords: Any
+) -> dict[str, Any]:
+    """The success rate with its 95% interval, and the task's figures."""
+    return summarise(run_episodes(policy, episodes, seed, **keywords))
+
+
+def wilson_interval(successes: int, trials: int, z: float = 1.96) -> list[float]:
+    middle = (successes + z * z / 2) / (trials + z * z)
+    reach = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
+    return [max(0.0, middle - reach), min(1.0, middle + reach)]

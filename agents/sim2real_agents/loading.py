@@ -1,0 +1,54 @@
+"""Finds a policy by what a user calls it."""
+
+import os
+from pathlib import Path
+
+from sim2real_envs.errors import UsageError
+
+from .bundle import MANIFEST, Bundle
+from .onnx_model import OnnxModel, Segmenter
+from .policy import Controller, Expert, Policy
+
+_SHIPPED = Path(__file__).parent / "pretrained"
+
+
+def load_policy(
+    name: str | os.PathLike[str],
+    task: str = "line",
+    segmenter: str | os.PathLike[str] | None = None,
+) -> Policy:
+    """Load a shipped policy, a bundle or its run folder, `expert`, or a controller as `file.py:name`.
+
+    Args:
+        task: for the expert and for controllers. A bundle knows its own.
+        segmenter: an ONNX file whose masks the policy is to act on.
+    """
+    network = None if segmenter is None else OnnxModel.from_file(segmenter)
+    file, _, attribute = str(name).rpartition(":")
+    if name == "expert":
+        if network:
+            raise UsageError(
+                "the expert does not look at pictures, so it has no use for a segmenter"
+            )
+        return Expert(task)
+    if file.lower().endswith(".py"):
+        return Controller.from_file(
+            task, Path(file).expanduser(), attribute, network and Segmenter(network)
+        )
+    bundle = load_bundle(name)
+    return bundle.with_segmenter(network) if network else bundle
+
+
+def load_bundle(name: str | os.PathLike[str]) -> Bundle:
+    """A shipped name wins over a folder of that name, which `./name` reaches."""
+    shipped = sorted(manifest.parent.name for manifest in _SHIPPED.glob(f"*/{MANIFEST}"))
+    path = _SHIPPED / name if name in shipped else Path(name).expanduser()
+    for folder in (path, path / "bundle", path.parent if path.name == MANIFEST else path):
+        if (folder / MANIFEST).is_file():
+            return Bundle.load(folder)
+    if path.is_dir():
+        raise UsageError(f"{path} is not a bundle: it has no {MANIFEST}")
+    raise UsageError(
+        f"there is no policy {str(name)!r}: give a shipped one ({', '.join(shipped)}), "
+        "a bundle's folder, expert, or file.py:name"
+    )

@@ -1,0 +1,114 @@
+"""ONNX networks as plain callables on batches."""
+
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+
+from sim2real_envs.engine.threads import thread_pool, usable_cores
+from sim2real_envs.errors import UsageError
+
+_VALUES_PER_RUN = 100_000  # more at once leaves the cache, and is slower
+
+
+class OnnxModel:
+    """A network with one input. Large batches are split over the cores."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.data, self.name = data, name
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        try:
+            # From bytes, so that a model cannot name other files as its weights.
+            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise UsageError(f"{name} is not a usable ONNX model: {_first_line(error)}") from error
+        if len(self._session.get_inputs()) != 1:
+            raise UsageError(f"{name} must have exactly one input")
+        self.input = self._session.get_inputs()[0]
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> "OnnxModel":
+        return cls(Path(path).read_bytes(), str(path))
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, str]]:
+        return type(self), (self.data, self.name)
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        rows = 1 if self.input.shape[0] == 1 else max(1, _VALUES_PER_RUN // batch[0].size)
+        if len(batch) <= rows:
+            return self._run(batch)
+        parts = [batch[start : start + rows] for start in range(0, len(batch), rows)]
+        run_all = thread_pool().map if usable_cores() > 1 else map
+        return np.concatenate(list(run_all(self._run, parts)))
+
+    def _run(self, batch: np.ndarray) -> np.ndarray:
+        try:
+            return self._session.run(None, {self.input.name: batch})[0]
+        except Exception as error:
+            raise UsageError(
+                f"{self.name} takes {self.input.type} of shape {self.input.shape}, "
+                f"and failed on {batch.dtype} of shape {batch.shape}: {_first_line(error)}"
+            ) from error
+
+
+class Segmenter:
+    """Class ids for RGB `uint8` pictures of any size, from an ONNX network.
+
+    The network takes `uint8` N × H × W × 3, or `float32` N × 3 × H × W from 0 to 1. It gives class
+    ids, N × H × W, or scores, N × classes × H × W. One score alone is the logit or probability of
+    class 1. Scores are enlarged before they are compared, which keeps edges smooth.
+    """
+
+    def __init__(self, network: OnnxModel) -> None:
+        self.network, shape = network, network.input.shape
+        self._channels_first = network.input.type == "tensor(float)"
+        if len(shape) != 4 or shape[1 if self._channels_first else 3] != 3:
+            raise UsageError(
+                f"{network.name} must take uint8 N×H×W×3 or float32 N×3×H×W, "
+                f"not {network.input.type} of shape {shape}"
+            )
+        size = shape[2:] if self._channels_first else shape[1:3]
+        self._size = tuple(size) if all(isinstance(side, int) for side in size) else None
+
+    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+        size = pictures.shape[1:3]
+        return np.stack([self._ids(output, size) for output in self.outputs(pictures)])
+
+    def outputs(self, pictures: np.ndarray) -> np.ndarray:
+        """What the network itself gives."""
+        if self._size not in (None, pictures.shape[1:3]):
+            pictures = np.stack([_resized(p, self._size, cv2.INTER_AREA) for p in pictures])
+        if self._channels_first:
+            pictures = pictures.transpose(0, 3, 1, 2) / np.float32(255)
+        return self.network(pictures)
+
+    def _ids(self, output: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+        if output.dtype.kind in "biu" and output.shape[:-2] in ((), (1,)):
+            return _resized(
+                output.reshape(output.shape[-2:]).astype(np.uint8), size, cv2.INTER_NEAREST_EXACT
+            )
+        if output.dtype.kind != "f" or output.ndim not in (2, 3):
+            raise UsageError(
+                f"{self.network.name} gave {output.dtype} of shape {output.shape}, not ids or scores"
+            )
+        scores = [
+            _resized(score, size, cv2.INTER_LINEAR)
+            for score in output.reshape(-1, *output.shape[-2:])
+        ]
+        if len(scores) > 1:
+            return np.argmax(scores, axis=0).astype(np.uint8)
+        is_probability = output.min() >= 0 and output.max() <= 1
+        return (scores[0] > (0.5 if is_probability else 0)).view(np.uint8)
+
+
+def _resized(picture: np.ndarray, size: tuple[int, ...] | None, interpolation: int) -> np.ndarray:
+    if size is None or picture.shape[:2] == size:
+        return picture
+    return cv2.resize(picture, size[::-1], interpolation=interpolation)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

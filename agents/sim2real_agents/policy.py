@@ -1,0 +1,134 @@
+"""The interface that every policy offers, and the two that are not bundles."""
+
+import importlib.util
+import inspect
+import sys
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from sim2real_envs import TASKS
+from sim2real_envs.errors import UsageError, check_choice
+from sim2real_wrappers.segmentation import Segmentation
+from sim2real_wrappers.stage import AnyEnv, Model, attach, space_of
+
+
+class Policy(ABC):
+    """Acts in any world of its task, once `wrap` has prepared that world."""
+
+    task: str
+    uses_truth: bool
+    """Whether it needs what only a simulator knows."""
+
+    @abstractmethod
+    def wrap(self, env: AnyEnv) -> AnyEnv:
+        """Configure an env or vector env, and add the policy's stages."""
+
+    @abstractmethod
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, None]:
+        """The action for one observation of the wrapped env, or for a batch, as in SB3."""
+
+    def make_env(self, **keywords: Any) -> gym.Env:
+        """The policy's task, wrapped. Keywords go to `gym.make`."""
+        return self._made(gym.make(TASKS[self.task], **self._env_keywords(keywords)), keywords)
+
+    def make_vec(self, num_envs: int, **keywords: Any) -> gym.vector.VectorEnv:
+        """As `make_env`, for a batch."""
+        return self._made(
+            gym.make_vec(TASKS[self.task], num_envs, **self._env_keywords(keywords)), keywords
+        )
+
+    def _env_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        return keywords
+
+    def _made(self, env: AnyEnv, keywords: dict[str, Any]) -> AnyEnv:
+        return self.wrap(env)
+
+
+class Expert(Policy):
+    """The task's privileged expert. It ignores observations, and asks the env that it last wrapped."""
+
+    uses_truth = True
+
+    def __init__(self, task: str) -> None:
+        self.task, self._world = check_choice("task", task, TASKS), None
+
+    def wrap(self, env: AnyEnv) -> AnyEnv:
+        if not hasattr(env.unwrapped, "expert_action"):
+            raise UsageError("the expert needs a simulator's truth, which this world does not have")
+        self._world = env.unwrapped
+        return env
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, None]:
+        if self._world is None:
+            raise UsageError("the expert has no world yet: call make_env() or wrap(env) first")
+        return self._world.expert_action(), None
+
+
+class Controller(Policy):
+    """A user's own code: a function from one observation to one action, or a class of such.
+
+    A class is made anew for each episode, so its instances may remember the past. The observation
+    is the RGB picture, or with a `segmenter` its class ids.
+    """
+
+    uses_truth = False
+
+    def __init__(self, task: str, controller: Any, segmenter: Model | None = None) -> None:
+        self.task = check_choice("task", task, TASKS)
+        self._controller, self._segmenter = controller, segmenter
+        self._running: dict[int, Any] = {}
+        self._dimensions = 3 if segmenter is None else 2
+
+    @classmethod
+    def from_file(
+        cls, task: str, path: Path, name: str, segmenter: Model | None = None
+    ) -> "Controller":
+        spec = importlib.util.spec_from_file_location(f"_controller_{path.stem}", path)
+        if not path.is_file() or spec is None or spec.loader is None:
+            raise UsageError(f"there is no Python file {path}")
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        sys.path.append(str(path.resolve().parent))  # so that it can import its neighbours
+        spec.loader.exec_module(module)
+        if not callable(getattr(module, name, None)):
+            raise UsageError(f"{path} has no function or class {name!r}")
+        return cls(task, getattr(module, name), segmenter)
+
+    def wrap(self, env: AnyEnv) -> AnyEnv:
+        if self._segmenter is not None:
+            env = attach(env, Segmentation(self._segmenter, "ids"))
+        self._dimensions, self._running = len(space_of(env).shape), {}
+        return env
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, None]:
+        is_batch = np.ndim(observation) > self._dimensions
+        batch = observation if is_batch else [observation]
+        for world, starts in enumerate(np.broadcast_to(episode_start, len(batch))):
+            if starts or world not in self._running:
+                is_class = inspect.isclass(self._controller)
+                self._running[world] = self._controller() if is_class else self._controller
+        actions = np.array(
+            [self._running[world](one) for world, one in enumerate(batch)], np.float32
+        )
+        return actions if is_batch else actions[0], None

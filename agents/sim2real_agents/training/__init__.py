@@ -1,0 +1,1 @@
+"""Learners, which need the `train` extra."""

@@ -1,0 +1,127 @@
+"""Films a policy: the camera with the mask and waypoint drawn in, and the path from above."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import cv2
+import imageio_ffmpeg
+import numpy as np
+
+from sim2real_envs import Camera
+from sim2real_envs.errors import UsageError
+from sim2real_envs.files import atomically
+from sim2real_wrappers.camera_match import CameraMatch
+from sim2real_wrappers.segmentation import Segmentation
+from sim2real_wrappers.stage import stages_of
+from sim2real_wrappers.waypoints import Waypoints
+
+from .policy import Policy
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".gif", ".m4v")
+_HEIGHT_PX = 288
+_MASK, _WAYPOINT, _PATH, _TEXT = (255, 0, 200), (255, 230, 0), (230, 90, 20), (255, 255, 255)
+
+
+def film(policy: Policy, env: Any, seeds: Iterable[int]) -> Iterator[np.ndarray]:
+    """RGB frames of one episode for each seed, in the policy's wrapped `env`."""
+    for seed in seeds:
+        observation, info = env.reset(seed=seed)
+        path, ended = [info["pose"]], False
+        while not ended:
+            yield _frame(env, info, path, f"seed {seed}  {info['progress']:.1f} m")
+            action, _ = policy.predict(observation, episode_start=len(path) == 1)
+            observation, _, terminated, truncated, info = env.step(action)
+            path.append(info["pose"])
+            ended = terminated or truncated
+        verdict = "success" if info["is_success"] else "out of time" if truncated else "failed"
+        yield from [_frame(env, info, path, f"seed {seed}  {verdict}")] * round(
+            env.unwrapped.rate_hz
+        )
+
+
+def write_video(path: Path, frames: Iterator[np.ndarray], rate_hz: float) -> None:
+    suffix = path.suffix.lower()
+    if suffix not in VIDEO_SUFFIXES:
+        raise UsageError(
+            f"a video's name must end in one of {', '.join(VIDEO_SUFFIXES)}; got {path}"
+        )
+    codec, pixels = {".gif": ("gif", "rgb8"), ".webm": ("libvpx", "yuv420p")}.get(
+        suffix, ("libx264", "yuv420p")
+    )
+    first = next(frames)
+    with atomically(path) as scratch:
+        writer = imageio_ffmpeg.write_frames(
+            str(scratch),
+            first.shape[1::-1],
+            fps=rate_hz,
+            codec=codec,
+            pix_fmt_out=pixels,
+            ffmpeg_log_level="error",
+        )
+        with closing(writer):
+            writer.send(None)
+            writer.send(first)
+            for frame in frames:
+                writer.send(frame)
+
+
+def read_video(path: Path) -> Iterator[np.ndarray]:
+    try:
+        reader = imageio_ffmpeg.read_frames(str(path.resolve()))
+        width, height = next(reader)["size"]
+        for frame in reader:
+            yield np.frombuffer(frame, np.uint8).reshape(height, width, 3)
+    except (OSError, RuntimeError) as error:
+        raise UsageError(f"cannot read {path} as a video") from error
+
+
+def _frame(env: Any, info: dict[str, Any], path: list[np.ndarray], caption: str) -> np.ndarray:
+    world = env.unwrapped
+    camera = next(iter(world.cameras.values()))
+    picture, ids, waypoint = world.draw("colour"), None, None
+    for stage in stages_of(env):
+        if isinstance(stage, CameraMatch):
+            picture, camera = stage(picture[None])[0], stage.camera
+        elif isinstance(stage, Segmentation):
+            ids = stage.latest_ids[0]
+        elif isinstance(stage, Waypoints):
+            waypoint = stage.latest[0]
+    fx, fy, _ = np.diag(camera.matrix)
+    true_aspect = camera.size[1] / fx / (camera.size[0] / fy)
+    camera = camera.resized((_HEIGHT_PX, 16 * max(1, round(_HEIGHT_PX * true_aspect / 16))))
+    plain = cv2.resize(picture, camera.size[::-1])
+    marked = plain // 2
+    if ids is not None:
+        marked[cv2.resize(ids, camera.size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0] = (
+            _MASK
+        )
+    if waypoint is not None:
+        _draw_waypoint(marked, camera, waypoint, info["pose"][2])
+    cv2.putText(marked, caption, (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.55, _TEXT, 1, cv2.LINE_AA)
+    return np.hstack([plain, marked, _map(world.task.route(), np.array(path))])
+
+
+def _draw_waypoint(
+    picture: np.ndarray, camera: Camera, waypoint: np.ndarray, height_m: float
+) -> None:
+    """An arrow to the spot on the floor beneath the waypoint."""
+    spot = np.array([waypoint[0], waypoint[1], -height_m])
+    if (camera.optical_from_body @ (spot - camera.mount.position_m))[2] > 0.05:
+        tip = camera.project(spot).round().astype(int).tolist()
+        tail = (picture.shape[1] // 2, picture.shape[0] * 5 // 6)
+        cv2.arrowedLine(picture, tail, tip, _WAYPOINT, 2, cv2.LINE_AA, tipLength=0.08)
+        cv2.circle(picture, tip, 7, _WAYPOINT, 2, cv2.LINE_AA)
+
+
+def _map(route: np.ndarray, path: np.ndarray) -> np.ndarray:
+    picture = np.full((_HEIGHT_PX, _HEIGHT_PX, 3), 245, np.uint8)
+    centre, side_m = (route.min(0) + route.max(0)) / 2, np.ptp(route, axis=0).max() + 1.2
+    for points, colour, width in ((route, (150, 150, 160), 4), (path[:, :2], _PATH, 2)):
+        pixels = (
+            (((points - centre) * (1, -1) / side_m + 0.5) * _HEIGHT_PX).round().astype(np.int32)
+        )
+        cv2.polylines(picture, [pixels], False, colour, width, cv2.LINE_AA)
+    cv2.circle(picture, pixels[-1].tolist(), 5, _PATH, -1, cv2.LINE_AA)
+    return picture

@@ -1,0 +1,1 @@
+"""The `sim2real` command: it parses, calls and prints."""

@@ -1,0 +1,283 @@
+"""Gymnasium's two interfaces on the batched core."""
+
+import difflib
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from ..errors import UsageError, check_choice
+from .camera import Camera
+from .render import LAYERS
+from .robot import Robot
+from .simulator import Simulator
+from .task import Task
+
+_MAX_POSE_M = 1e4
+
+
+class Simulated:
+    """What `env.unwrapped` offers on every task, single or batched."""
+
+    task_type: ClassVar[type[Task]]
+    metadata: dict[str, Any]
+    render_mode: str | None
+
+    def _build(
+        self, count: int, threads: int, render_mode: str | None, keywords: dict[str, Any]
+    ) -> None:
+        if render_mode is not None:
+            check_choice("render_mode", render_mode, self.metadata["render_modes"])
+        for_task = inspect.signature(self.task_type).parameters
+        core = inspect.signature(Simulator).parameters.values()
+        known = [*for_task, *(p.name for p in core if p.kind is p.KEYWORD_ONLY), "render_mode"]
+        for name in keywords:
+            if name not in known:
+                close = difflib.get_close_matches(name, known, n=1)
+                hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+                raise UsageError(f"unknown keyword {name!r}: {hint}")
+        task = self.task_type(**{name: keywords.pop(name) for name in for_task if name in keywords})
+        self.simulator = Simulator(task, count, threads, **keywords)
+        self.render_mode, self._has_reset = render_mode, False
+        self._describe()
+
+    @property
+    def task(self) -> Task:
+        return self.simulator.task
+
+    @property
+    def cameras(self) -> Mapping[str, Camera]:
+        return self.simulator.cameras
+
+    @property
+    def robot(self) -> Robot:
+        return self.simulator.robot
+
+    @property
+    def control(self) -> str:
+        return self.simulator.control
+
+    @property
+    def rate_hz(self) -> float:
+        return self.simulator.rate_hz
+
+    @property
+    def action_scale(self) -> np.ndarray:
+        """The SI value of an action of 1 on each axis."""
+        return self.simulator.action_scale.copy()
+
+    def configure(
+        self, control: str, rate_hz: float, action_scale: Sequence[float] | None = None
+    ) -> None:
+        """Change what actions mean. The next call must be `reset`."""
+        self.simulator.configure(control, rate_hz, action_scale)
+        self._has_reset = False
+        self._describe()
+
+    def observe(self, layer: str) -> None:
+        """Make `colour`, `labels`, `depth` or `waypoint` the observation. Only that is drawn."""
+        self.simulator.layer = check_choice("layer", layer, [*LAYERS, "waypoint"])
+        self._describe()
+
+    def draw(self, layer: str = "colour") -> Any:
+        """Any layer of the present view, shaped like an observation."""
+        self._require_reset("draw")
+        return self._pictures(layer, self.simulator.everyone)
+
+    def expert_action(self) -> np.ndarray:
+        """What the privileged expert would do now."""
+        self._require_reset("expert_action")
+        return self._unbatch(self.simulator.expert_actions())
+
+    def _describe(self) -> None:
+        self.metadata = {**self.metadata, "render_fps": self.rate_hz}
+
+    def _unbatch(self, batch: np.ndarray) -> Any:
+        return batch
+
+    def _pictures(self, layer: str, which: np.ndarray) -> Any:
+        if layer == "waypoint":
+            return self._unbatch(self.simulator.truth()["waypoint"])
+        pictures = {
+            name: self._unbatch(batch) for name, batch in self.simulator.draw(layer, which).items()
+        }
+        return pictures if len(pictures) > 1 else pictures.popitem()[1]
+
+    def _frames(self) -> np.ndarray:
+        self._require_reset("render")
+        return next(iter(self.simulator.draw("colour", self.simulator.everyone).values()))
+
+    def _require_reset(self, call: str) -> None:
+        if not self._has_reset:
+            raise gym.error.ResetNeeded(f"call reset() before {call}()")
+
+
+class TaskEnv(Simulated, gym.Env):
+    """A batch of one. A task's env subclasses it, and sets `task_type`."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None = None, **keywords: Any) -> None:
+        self._build(1, 1, render_mode, keywords)
+        self.simulator.seed(0, None)
+
+    def _describe(self) -> None:
+        super()._describe()
+        self.observation_space = self.simulator.observation_space
+        self.action_space = self.simulator.action_space
+
+    def _unbatch(self, batch: np.ndarray) -> Any:
+        return batch[0]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        simulator = self.simulator
+        poses = _start_poses(options or {}, 1, ["pose"])
+        super().reset(seed=seed)
+        if seed is not None:
+            simulator.seed(0, seed)
+        simulator.reset(simulator.everyone, poses)
+        self._has_reset = True
+        return self._pictures(simulator.layer, simulator.everyone), self._info()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._require_reset("step")
+        simulator = self.simulator
+        simulator.step(
+            _checked_actions(action, simulator.action_scale.shape)[None], simulator.everyone
+        )
+        episode = simulator.worlds.episodes[0]
+        outcome = float(episode["reward"]), bool(episode["terminated"]), bool(episode["truncated"])
+        return self._pictures(simulator.layer, simulator.everyone), *outcome, self._info()
+
+    def render(self) -> Any:
+        return self._frames()[0] if self.render_mode else None
+
+    def _info(self) -> dict[str, Any]:
+        return {k: v[0] if v.ndim > 1 else v.item() for k, v in self.simulator.truth().items()}
+
+
+class TaskVectorEnv(Simulated, VectorEnv):
+    """N worlds in one process. World i of `reset(seed=s)` equals a single env's `reset(seed=s + i)`.
+
+    Args:
+        threads: how many threads draw. Results do not depend on it.
+        autoreset_mode: `NEXT_STEP`, or `DISABLED` to reset with `options={"reset_mask": mask}`.
+            Add `"draw_others": False` there to leave the other worlds' pictures blank.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        threads: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **keywords: Any,
+    ) -> None:
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        check_choice("autoreset_mode", mode, ["NextStep", "Disabled"])
+        self.metadata = {**self.metadata, "autoreset_mode": AutoresetMode(mode)}
+        self._build(num_envs, threads, render_mode, keywords)
+        self._ended = np.zeros(self.num_envs, bool)
+        for world in range(self.num_envs):
+            self.simulator.seed(world, None)
+
+    def _describe(self) -> None:
+        super()._describe()
+        self.num_envs = len(self.simulator.everyone)
+        self.single_observation_space = self.simulator.observation_space
+        self.single_action_space = self.simulator.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        simulator, count, options = self.simulator, self.num_envs, options or {}
+        poses = _start_poses(options, count, ["pose", "reset_mask", "draw_others"])
+        mask = np.array(options.get("reset_mask", np.ones(count, bool)))
+        if mask.dtype != bool or mask.shape != (count,):
+            raise UsageError(f"reset_mask must be {count} booleans, got {mask!r}")
+        if not mask.all():
+            self._require_reset("a partial reset")
+        which = np.flatnonzero(mask)
+        if seed is not None:
+            seeds: Any = seed if np.ndim(seed) else range(seed, seed + count)  # type: ignore
+            if len(seeds) != count or any(s is not None and s < 0 for s in seeds):
+                raise UsageError(
+                    f"seed must be one number from 0 up, or {count} of them; got {seed}"
+                )
+            for world in which:
+                if seeds[world] is not None:
+                    simulator.seed(world, seeds[world])
+        simulator.reset(which, None if poses is None else poses[which])
+        self._has_reset, self._ended[which] = True, False
+        drawn = simulator.everyone if options.get("draw_others", True) else which
+        return self._pictures(simulator.layer, drawn), self._info(mask)
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        self._require_reset("step")
+        simulator, episodes = self.simulator, self.simulator.worlds.episodes
+        actions = _checked_actions(actions, (self.num_envs, len(simulator.action_scale)))
+        ended, going = self._ended, simulator.everyone
+        if ended.any():
+            if self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
+                raise gym.error.ResetNeeded(
+                    f"worlds {np.flatnonzero(ended).tolist()} have ended and autoreset is disabled: "
+                    'call reset(options={"reset_mask": ended})'
+                )
+            simulator.reset(np.flatnonzero(ended))
+            going = np.flatnonzero(~ended)
+        simulator.step(actions, going)
+        rewards = np.where(ended, 0.0, episodes["reward"])
+        terminated, truncated = episodes["terminated"] & ~ended, episodes["truncated"].copy()
+        self._ended = terminated | truncated
+        pictures = self._pictures(simulator.layer, simulator.everyone)
+        return pictures, rewards, terminated, truncated, self._info(np.ones(self.num_envs, bool))
+
+    def render(self) -> Any:
+        return tuple(self._frames()) if self.render_mode else None
+
+    def _info(self, present: np.ndarray) -> dict[str, Any]:
+        truth = self.simulator.truth()
+        return truth | {f"_{key}": present.copy() for key in truth}
+
+
+def _numbers(name: str, value: Any) -> np.ndarray:
+    try:
+        numbers = np.array(value, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{name} must be an array of numbers, got {value!r}") from error
+    if not np.isfinite(numbers).all():
+        raise UsageError(f"{name} holds NaN or infinity: {value!r}")
+    return numbers
+
+
+def _checked_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
+    numbers = _numbers("the action", actions)
+    if numbers.shape != shape:
+        raise UsageError(f"the action must have shape {shape}, got {numbers.shape}")
+    return numbers
+
+
+def _start_poses(options: dict[str, Any], count: int, known: list[str]) -> np.ndarray | None:
+    for name in options:
+        check_choice("a reset option", name, known)
+    if options.get("pose") is None:
+        return None
+    poses = _numbers("pose", options["pose"])
+    if poses.shape not in ((3,), (count, 3)) or np.abs(poses).max() > _MAX_POSE_M:
+        raise UsageError(
+            f"pose must be (x, y, yaw), within {_MAX_POSE_M:g} m; got {options['pose']!r}"
+        )
+    return np.broadcast_to(poses, (count, 3))

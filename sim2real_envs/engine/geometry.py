@@ -1,0 +1,110 @@
+"""Vectors as 3-tuples and matrices as tuples of rows, which compiled code keeps in registers."""
+
+import math
+from typing import Any, TypeAlias
+
+from .jit import inlined
+
+Vector: TypeAlias = Any
+"""Three numbers, or three `simd.Lanes`. Arguments may also be arrays."""
+Matrix: TypeAlias = Any
+
+
+@inlined
+def put(target: Any, values: Any) -> None:
+    """`target[:] = values`, without the temporary that Numba would allocate."""
+    for i in range(len(values)):
+        target[i] = values[i]
+
+
+@inlined
+def add(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inlined
+def subtract(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inlined
+def scale(a: Vector, factor: float) -> Vector:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@inlined
+def multiply(a: Vector, b: Vector) -> Vector:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
+
+
+@inlined
+def mix(a: Vector, b: Vector, share_of_b: float) -> Vector:
+    return add(a, scale(subtract(b, a), share_of_b))
+
+
+@inlined
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inlined
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inlined
+def length(a: Vector) -> float:
+    return math.sqrt(dot(a, a))
+
+
+@inlined
+def unit(a: Vector) -> Vector:
+    return scale(a, 1 / max(length(a), 1e-12))
+
+
+@inlined
+def apply(m: Matrix, a: Vector) -> Vector:
+    return dot(m[0], a), dot(m[1], a), dot(m[2], a)
+
+
+@inlined
+def transpose(m: Matrix) -> Matrix:
+    return (m[0][0], m[1][0], m[2][0]), (m[0][1], m[1][1], m[2][1]), (m[0][2], m[1][2], m[2][2])
+
+
+@inlined
+def compose(a: Matrix, b: Matrix) -> Matrix:
+    columns = transpose(b)
+    return apply(columns, a[0]), apply(columns, a[1]), apply(columns, a[2])
+
+
+def rotation_matrix(angles: Vector) -> Matrix:
+    """Parent-from-child rotation for roll, pitch and yaw in radians, as in ROS and URDF."""
+    cr, sr = math.cos(angles[0]), math.sin(angles[0])
+    cp, sp = math.cos(angles[1]), math.sin(angles[1])
+    cy, sy = math.cos(angles[2]), math.sin(angles[2])
+    return (
+        (cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr),
+        (sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr),
+        (-sp, cp * sr, cp * cr),
+    )
+
+
+rotation = inlined(rotation_matrix)
+
+
+@inlined
+def turn(x: float, y: float, angle: float) -> tuple[float, float]:
+    """The point turned anticlockwise about the origin."""
+    c, s = math.cos(angle), math.sin(angle)
+    return c * x - s * y, s * x + c * y
+
+
+@inlined
+def wrap_angle(angle: float) -> float:
+    return angle - math.tau * math.floor(angle / math.tau + 0.5)
+
+
+@inlined
+def clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)

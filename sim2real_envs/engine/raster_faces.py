@@ -1,0 +1,226 @@
+"""Draws flat, textured faces.
+
+Corners are kept as homogeneous pixels (column × depth, row × depth, depth). Edges, 1 / depth and
+texture / depth are then linear in (column, row, 1), also for corners behind the camera, so the
+near plane is one more edge and no face is ever cut up.
+"""
+
+import math
+
+import numpy as np
+
+from . import simd
+from .canvas import (
+    LABEL_SHIFT,
+    NEAR_M,
+    Canvas,
+    View,
+    columns_from,
+    in_view,
+    lit,
+    on_plane,
+    pack,
+    paint,
+    paint_texels,
+    principal_point,
+)
+from .geometry import (
+    Matrix,
+    Vector,
+    add,
+    apply,
+    clamp,
+    compose,
+    cross,
+    dot,
+    rotation,
+    scale,
+    subtract,
+    transpose,
+)
+from .jit import Record, compiled, inlined
+from .scene import NO_TEXTURE, PLAIN_TEXEL, PackedScene
+
+_SEAM_PX = 1e-4  # neighbours overlap by this much, so that rounding opens no crack
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits of a float32
+
+
+@compiled
+def draw_instance(
+    canvas: Canvas,
+    view: View,
+    scene: PackedScene,
+    instance: Record,
+    materials: np.ndarray,
+    light: Record,
+) -> None:
+    world_from_mesh = rotation(instance.angles)
+    towards_sun = apply(transpose(world_from_mesh), light.towards_sun)
+    turned, size = compose(view.optical_from_world, world_from_mesh), instance.scale
+    optical_from_mesh = scale(turned[0], size), scale(turned[1], size), scale(turned[2], size)
+    origin = apply(view.optical_from_world, subtract(instance.position, view.eye))
+    cx, cy = principal_point(view)
+    intrinsics = (view.fx, 0.0, cx), (0.0, view.fy, cy), (0.0, 0.0, 1.0)
+    projection, offset = compose(intrinsics, optical_from_mesh), apply(intrinsics, origin)
+    eye = scale(apply(transpose(turned), origin), -1 / size)
+
+    for index in range(scene.first_cell[instance.mesh], scene.first_cell[instance.mesh + 1]):
+        cell = scene.cells[index]
+        if not in_view(
+            view, add(apply(optical_from_mesh, cell.centre), origin), cell.radius * size
+        ):
+            continue
+        for face_index in range(cell.first_face, cell.end_face):
+            face = scene.faces[face_index]
+            if dot(subtract(eye, face.corners[0]), face.normal) <= 0:
+                continue
+            material = materials[instance.first_material + face.material]
+            colour = lit(material.colour, light, max(0.0, dot(towards_sun, face.normal)))
+            _draw_face(
+                canvas, view, scene, _project(face, projection, offset), face.uvs, material, colour
+            )
+
+
+@inlined
+def _project(face: Record, projection: Matrix, offset: Vector) -> tuple[Vector, ...]:
+    return (
+        add(apply(projection, face.corners[0]), offset),
+        add(apply(projection, face.corners[1]), offset),
+        add(apply(projection, face.corners[2]), offset),
+        add(apply(projection, face.corners[3]), offset),
+    )
+
+
+@inlined
+def _bounds(view: View, corners: tuple[Vector, ...]) -> tuple[int, int, int, int]:
+    """The first and last column, then row, of the part that lies beyond the near plane."""
+    left = top = math.inf
+    right = bottom = -math.inf
+    for i in range(4):
+        point = corners[i]
+        for other in (corners[(i + 1) % 4], corners[(i + 3) % 4]):
+            x, y, z = point
+            if z < NEAR_M:
+                if other[2] < NEAR_M:
+                    continue
+                x, y, z = add(point, scale(subtract(other, point), (NEAR_M - z) / (other[2] - z)))
+            left, right = min(left, x / z), max(right, x / z)
+            top, bottom = min(top, y / z), max(bottom, y / z)
+    return (
+        math.ceil(clamp(left - _SEAM_PX, 0.0, view.width)),
+        math.floor(clamp(right + _SEAM_PX, -1.0, view.width - 1)),
+        math.ceil(clamp(top - _SEAM_PX, 0.0, view.height)),
+        math.floor(clamp(bottom + _SEAM_PX, -1.0, view.height - 1)),
+    )
+
+
+@inlined
+def _as_limit(edge: Vector) -> Vector:
+    """Turn `edge · (column, row, 1) >= 0` into a side and a column that is linear in the row."""
+    steepness = edge[0] if abs(edge[0]) > 1e-20 else 1e-20
+    return steepness, -edge[1] / steepness, -edge[2] / steepness
+
+
+@inlined
+def _weigh(weights: Matrix, a: float, b: float, c: float) -> Vector:
+    return add(add(scale(weights[0], a), scale(weights[1], b)), scale(weights[2], c))
+
+
+@inlined
+def _draw_face(
+    canvas: Canvas,
+    view: View,
+    scene: PackedScene,
+    corners: tuple[Vector, ...],
+    uvs: np.ndarray,
+    material: Record,
+    colour: Vector,
+) -> None:
+    first_column, last_column, first_row, last_row = _bounds(view, corners)
+    a, b, c, d = corners
+    weights = cross(c, b), cross(a, c), cross(b, a)
+    volume = dot(a, weights[0])
+    if first_column > last_column or first_row > last_row or volume <= 0:
+        return
+    plane = _weigh(weights, 1 / volume, 1 / volume, 1 / volume)
+    is_triangle = c[0] == d[0] and c[1] == d[1] and c[2] == d[2]
+    limits = (
+        _as_limit(weights[2]),
+        _as_limit(weights[0]),
+        _as_limit(weights[0] if is_triangle else cross(d, c)),
+        _as_limit(cross(a, d)),
+        _as_limit(subtract((0.0, 0.0, 1 / NEAR_M), plane)),
+    )
+
+    textured = view.shaded and material.texture != NO_TEXTURE
+    texture = scene.textures[material.texture + 1]
+    texels_per_uv = material.texture_repeats * (1 << texture.side_log2) / volume
+    u_plane = scale(_weigh(weights, uvs[0, 0], uvs[1, 0], uvs[2, 0]), texels_per_uv)
+    v_plane = scale(_weigh(weights, uvs[0, 1], uvs[1, 1], uvs[2, 1]), texels_per_uv)
+    pixels = pack(scale(colour, 128.0 if textured else 255.0)) | (material.label << LABEL_SHIFT)
+
+    for row in range(first_row, last_row + 1):
+        left, right = float(first_column), last_column + 1.0
+        for side, slope, intercept in limits:
+            limit = slope * row + intercept
+            left = max(left, limit - _SEAM_PX) if side > 0 else left
+            right = right if side > 0 else min(right, limit + _SEAM_PX)
+        if left >= right:
+            continue
+        start, stop = math.ceil(left), math.ceil(right)
+        if textured:
+            while start < stop:
+                start = _textured_span(
+                    canvas, row, start, stop, (u_plane, v_plane, plane), texture, pixels
+                )
+            continue
+        for column in range(start, stop, simd.WIDTH):
+            at, columns = row * canvas.stride + column, columns_from(column)
+            nearness = on_plane(plane, columns, row)
+            visible = (nearness > simd.load(canvas.nearness, at)) & (columns < stop)
+            paint(canvas, at, visible, nearness, pixels)
+            if view.shaded:
+                paint_texels(canvas, at, visible, PLAIN_TEXEL)
+
+
+@inlined
+def _textured_span(
+    canvas: Canvas,
+    row: int,
+    start: int,
+    stop: int,
+    planes: Matrix,
+    texture: Record,
+    pixels: simd.Lanes,
+) -> int:
+    """Draw as much of a span as one mip level serves, and return the next column."""
+    u_plane, v_plane, plane = planes
+    first_nearness = on_plane(plane, start, row)
+    end = (
+        start
+        + 1
+        + int(clamp(0.3 * first_nearness / (abs(plane[0]) + 1e-20), 0.0, stop - start - 1))
+    )
+    # Take the finest level whose texels cover a pixel or more. Each has a quarter as many.
+    texels_per_pixel = abs(dot(cross(u_plane, v_plane), plane)) / first_nearness**3
+    level, top_level = 0, texture.side_log2 - 2
+    while texels_per_pixel > (1 << 2 * level) and level < top_level:
+        level += 1
+    bits = texture.side_log2 - level
+    wrap, first_texel = (1 << bits) - 1, texture.first_texel + ((1 << 2 * bits) - 16) // 3
+    half = scale(plane, 0.5)  # makes rounding to nearest round down
+    u_plane = subtract(scale(u_plane, 1 / (1 << level)), half)
+    v_plane = subtract(scale(v_plane, 1 / (1 << level)), half)
+
+    column, columns = start, columns_from(start)
+    while column < end:
+        at, nearness = row * canvas.stride + column, on_plane(plane, columns, row)
+        visible = (nearness > simd.load(canvas.nearness, at)) & (columns < stop)
+        depth = 1.0 / nearness
+        u = simd.float_bits(on_plane(u_plane, columns, row) * depth + _ROUNDER)
+        v = simd.float_bits(on_plane(v_plane, columns, row) * depth + _ROUNDER)
+        tiled = ((v & (wrap & ~3)) << bits) | ((u & wrap) << 2) | (v & 3)
+        paint(canvas, at, visible, nearness, pixels)
+        paint_texels(canvas, at, visible, tiled + first_texel)
+        column, columns = column + simd.WIDTH, columns + simd.WIDTH
+    return column

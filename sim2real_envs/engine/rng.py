@@ -1,0 +1,34 @@
+"""Random numbers for compiled code. Each world has a stream of its own, so batching changes nothing.
+
+A stream is a `uint64` array of one element, which SplitMix64 advances.
+"""
+
+import numpy as np
+
+from .jit import inlined
+
+
+@inlined
+def next_bits(stream: np.ndarray) -> np.uint64:
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = stream[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def uniform(stream: np.ndarray, low: float, high: float) -> float:
+    return low + (high - low) * float(next_bits(stream) >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def jitter(stream: np.ndarray, reach: float) -> float:
+    """Uniform within `reach` of zero."""
+    return uniform(stream, -reach, reach)
+
+
+@inlined
+def factor(stream: np.ndarray, most: float, dial: float) -> float:
+    """Between 1/`most` and `most` at dial 1, uniform in the logarithm; exactly 1 at dial 0."""
+    return most ** jitter(stream, dial)

@@ -1,0 +1,153 @@
+"""What a task shows: meshes and textures that all worlds share, and each world's arrangement.
+
+A task only describes. The renderer draws the description, and other back ends load it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+MAX_TEXTURE_SIDE_PX = 2048
+NO_TEXTURE = -1
+PLAIN_TEXEL = 0  # the index of a texel that leaves a colour as it is
+
+
+def record(**fields: object) -> np.dtype:
+    """A structured dtype. Each field is a dtype, or a pair of dtype and shape."""
+    return np.dtype(list(fields.items()), align=True)  # type: ignore[arg-type]
+
+
+XYZ = RGB = ("f8", 3)
+
+# Colours run from 0 to 1. A material's colour multiplies its texture, and may then reach 2.
+MATERIAL = record(colour=RGB, gloss="f8", texture_repeats="f8", texture="i4", label="u1")
+# A placed mesh, hidden while its scale is 0. Its faces count materials from `first_material`.
+INSTANCE = record(position=XYZ, angles=XYZ, scale="f8", mesh="i4", first_material="i4")
+# An open-ended cylinder, hidden while its radius is 0: a piece of cable, or a pole.
+TUBE = record(start=XYZ, end=XYZ, radius="f8", material="i4")
+# A surface gives its colour × (ambient + sun × cosine). The sky has label 0.
+LIGHT = record(towards_sun=XYZ, sun=RGB, ambient=RGB, horizon=RGB, zenith=RGB)
+
+_FACE = record(corners=("f4", (4, 3)), uvs=("f4", (3, 2)), normal=("f4", 3), material="i4")
+_CELL = record(centre=XYZ, radius="f8", first_face="i4", end_face="i4")
+_TEXTURE = record(first_texel="i8", side_log2="i8")
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Flat convex quads, anticlockwise seen from outside. A triangle repeats its last corner.
+
+    Attributes:
+        corners: faces × 4 × 3, in metres.
+        uvs: faces × 4 × 2, in texture widths, right and down from its top left corner. They
+            must be an affine function of position on each face.
+        materials: one index for each face.
+    """
+
+    corners: np.ndarray
+    uvs: np.ndarray
+    materials: np.ndarray
+
+    @staticmethod
+    def ground(half_side_m: float, material: int) -> "Mesh":
+        """A square at z = 0, whose texture coordinates are in metres."""
+        corners = half_side_m * np.array([[[-1.0, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]])
+        return Mesh(corners, corners[..., :2] * (1, -1), np.array([material]))
+
+
+class PackedScene(NamedTuple):
+    """A scene as the renderer reads it. Mesh m has the cells from `first_cell[m]` to the next's."""
+
+    faces: np.ndarray
+    cells: np.ndarray
+    first_cell: np.ndarray
+    textures: np.ndarray
+    texels: np.ndarray
+
+
+class Scene:
+    """The parts that are built once. Faces are grouped by cells, which are culled whole.
+
+    Args:
+        textures: RGB `uint8` pictures, which repeat.
+    """
+
+    def __init__(
+        self, meshes: Sequence[Mesh], textures: Sequence[np.ndarray] = (), cell_m: float = 4.0
+    ) -> None:
+        self.meshes, self.textures = meshes, textures
+        groups = [_group_by_cell(mesh, cell_m) for mesh in meshes]
+        cells = [faces for group in groups for faces in group]
+        # A grey texture comes first. Its texels are 128, which is 1 in a product of bytes.
+        textures = [np.full((4, 4, 3), 128, np.uint8), *textures]
+        chains = [_mip_chain(texture) for texture in textures]
+        starts = np.cumsum([0, *map(len, chains)])
+        sides_log2 = [_side_log2(texture) for texture in textures]
+        self.packed = PackedScene(
+            faces=np.concatenate([np.zeros(0, _FACE), *cells]),
+            cells=_bounding_spheres(cells),
+            first_cell=np.cumsum([0, *map(len, groups)]),
+            textures=np.array(list(zip(starts, sides_log2, strict=False)), _TEXTURE),
+            texels=np.concatenate(chains),
+        )
+
+
+class Layout(NamedTuple):
+    """What each of N worlds holds. A task writes it at a reset, and as its movers move."""
+
+    lights: np.ndarray
+    materials: np.ndarray
+    instances: np.ndarray
+    tubes: np.ndarray
+
+    @staticmethod
+    def empty(worlds: int, materials: int, instances: int, tubes: int) -> "Layout":
+        return Layout(
+            np.zeros(worlds, LIGHT),
+            np.zeros((worlds, materials), MATERIAL),
+            np.zeros((worlds, instances), INSTANCE),
+            np.zeros((worlds, tubes), TUBE),
+        )
+
+
+def _group_by_cell(mesh: Mesh, cell_m: float) -> list[np.ndarray]:
+    corners = np.asarray(mesh.corners, float)
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    faces = np.zeros(len(corners), _FACE)
+    faces["corners"], faces["uvs"], faces["material"] = corners, mesh.uvs[:, :3], mesh.materials
+    faces["normal"] = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
+    keys = np.round(corners.mean(axis=1) / cell_m)
+    _, cell, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    return np.split(faces[np.argsort(cell.ravel(), kind="stable")], np.cumsum(counts)[:-1])
+
+
+def _bounding_spheres(cells: list[np.ndarray]) -> np.ndarray:
+    spheres, first = np.zeros(len(cells), _CELL), 0
+    for index, faces in enumerate(cells):
+        points = faces["corners"].reshape(-1, 3)
+        centre = (points.min(axis=0) + points.max(axis=0)) / 2
+        radius = np.linalg.norm(points - centre, axis=1).max()
+        spheres[index] = centre, radius, first, first + len(faces)
+        first += len(faces)
+    return spheres
+
+
+def _side_log2(texture: np.ndarray) -> int:
+    return (min(max(4, *texture.shape[:2]), MAX_TEXTURE_SIDE_PX) - 1).bit_length()
+
+
+def _mip_chain(texture: np.ndarray) -> np.ndarray:
+    """Packed texels of every size from 4 × 4 up, so that side 2^k starts at (4^k - 16) / 3.
+
+    Each run of 16 texels is a 4 × 4 tile, so a cache line serves a view from any direction.
+    """
+    level, levels = cv2.cvtColor(texture, cv2.COLOR_RGB2RGBA), []
+    level[..., 3] = 0
+    for side_log2 in range(_side_log2(texture), 1, -1):
+        side = 2**side_log2
+        level = cv2.resize(level, (side, side), interpolation=cv2.INTER_AREA)
+        levels.append(level.view(np.uint32).reshape(-1, 4, side).transpose(0, 2, 1).ravel())
+    return np.concatenate(levels[::-1])

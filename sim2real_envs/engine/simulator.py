@@ -1,0 +1,217 @@
+"""The batched core, which serves `gym.make` and `gym.make_vec` alike."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..errors import UsageError, check_choice, check_count, check_range
+from .camera import Camera
+from .control import CONTROLS, rates_towards
+from .dynamics import nominal_model
+from .geometry import put
+from .jit import Record, inlined, kernel
+from .render import BODY, LAYERS, Renderer, layer_space
+from .rng import next_bits
+from .robot import Robot, find_robot
+from .task import EPISODE, Task, Worlds
+from .vehicle import PHYSICS_HZ, VEHICLE, Spread, Timing, drive, launch, send
+
+BACKENDS = ("native",)
+MAX_WORLDS = 16384
+
+Cameras = str | Camera | Sequence[str] | Mapping[str, str | Camera]
+
+
+class Simulator:
+    """N worlds of one task. See `docs/line.md` for the keywords."""
+
+    def __init__(
+        self,
+        task: Task,
+        count: int,
+        threads: int = 1,
+        *,
+        image_size: tuple[int, int] | None = None,
+        cameras: Cameras | None = None,
+        robot: str | Robot | Mapping[str, Any] | None = None,
+        control: str = "velocity",
+        rate_hz: float | None = None,
+        randomize: float = 1.0,
+        backend: str = "native",
+    ) -> None:
+        count = check_count("num_envs", count, high=MAX_WORLDS)
+        threads = check_count("threads", threads, high=256)
+        check_choice("backend", backend, BACKENDS)
+        self.task, self.layer = task, "colour"
+        self.randomize = check_range("randomize", randomize, 0, 1)
+        self.robot = find_robot(task.default_robot if robot is None else robot)
+        self.cameras = _choose_cameras(cameras, self.robot, image_size)
+        self.everyone = np.arange(count)
+        self.worlds = Worlds(task.allocate(count), np.zeros(count, BODY), np.zeros(count, EPISODE))
+        self.vehicles = np.zeros(count, VEHICLE)
+        self.vehicles["nominal"] = nominal_model(self.robot)
+        self.configure(control, task.default_rate_hz if rate_hz is None else rate_hz)
+        self._timing = Timing.of(self.robot)
+        self._renderers = {
+            name: Renderer(task.scene, camera, threads) for name, camera in self.cameras.items()
+        }
+
+    def configure(
+        self, control: str, rate_hz: float, action_scale: Sequence[float] | None = None
+    ) -> None:
+        self.control = check_choice("control", control, CONTROLS)
+        self.rate_hz = check_range("rate_hz", rate_hz, 1, PHYSICS_HZ)
+        reach = (self.task.waypoint_reach_m,) * 3
+        widest = np.array(reach if control == "waypoint" else self.robot.speed_limits, float)
+        self.action_scale = widest if action_scale is None else np.array(action_scale, float)
+        if self.action_scale.shape != widest.shape or (self.action_scale > widest * 1.001).any():
+            raise UsageError(
+                f"an action scale of {self.action_scale.tolist()} does not fit this robot's "
+                f"{control} limits of {widest.tolist()}"
+            )
+        self.vehicles["takes_waypoints"] = control == "waypoint"
+        self._step_limit = math.ceil(self.task.time_limit_s * self.rate_hz)
+
+    @property
+    def action_space(self) -> spaces.Box:
+        return spaces.Box(-1, 1, self.action_scale.shape, np.float32)
+
+    @property
+    def observation_space(self) -> spaces.Space:
+        if self.layer == "waypoint":
+            return spaces.Box(
+                -self.task.waypoint_reach_m, self.task.waypoint_reach_m, (3,), np.float32
+            )
+        classes = len(self.task.classes)
+        boxes = {
+            name: layer_space(camera, self.layer, classes) for name, camera in self.cameras.items()
+        }
+        return spaces.Dict(dict(boxes)) if len(boxes) > 1 else boxes.popitem()[1]
+
+    def seed(self, world: int, seed: int | None) -> None:
+        state = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+        self.worlds.episodes["seeds"][world] = state
+
+    def reset(self, which: np.ndarray, poses: np.ndarray | None = None) -> None:
+        """Start new episodes, at the x, y and yaw in each row of `poses` if it is given."""
+        bodies, episodes = self.worlds.bodies, self.worlds.episodes
+        _begin(episodes, self.vehicles, which)
+        self.task.reset(self.worlds, which, self.randomize)
+        if poses is not None:
+            bodies["position"][which, :2], bodies["angles"][which, 2] = poses[:, :2], poses[:, 2]
+        _launch(self.vehicles, bodies, which, self._timing, Spread(), self.randomize)
+        self.task.judge(self.worlds, which, 0.0)
+
+    def step(self, actions: np.ndarray, which: np.ndarray) -> None:
+        """Advance the listed worlds. `actions` is `float64`, with a row for every world."""
+        _, bodies, episodes = self.worlds
+        _drive(self.vehicles, bodies, episodes, which, actions, self.action_scale, self.rate_hz)
+        self.task.judge(self.worlds, which, 1 / self.rate_hz)
+        _keep_time(episodes, which, self._step_limit)
+
+    def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
+        """Each camera's pictures."""
+        check_choice("layer", layer, LAYERS)
+        layout, bodies, _ = self.worlds
+        return {name: r.draw(layout, bodies, layer, which) for name, r in self._renderers.items()}
+
+    def truth(self) -> dict[str, np.ndarray]:
+        """What `info` holds."""
+        episodes = self.worlds.episodes
+        return {
+            "pose": self.vehicles["motion"]["pose"].copy(),
+            "progress": episodes["progress_m"].copy(),
+            "is_success": episodes["success"].copy(),
+            "waypoint": episodes["waypoint"].astype(np.float32),
+        }
+
+    def expert_actions(self) -> np.ndarray:
+        """Head for the true waypoint."""
+        wanted = self.worlds.episodes["waypoint"]
+        if self.control == "velocity":
+            wanted = np.empty((len(wanted), 4))
+            _follow_waypoints(self.worlds.episodes, self.vehicles, wanted)
+        return np.clip(wanted / self.action_scale, -1, 1).astype(np.float32)
+
+
+def _choose_cameras(
+    cameras: Cameras | None, robot: Robot, image_size: tuple[int, int] | None
+) -> dict[str, Camera]:
+    chosen: Any = next(iter(robot.cameras)) if cameras is None else cameras
+    if not isinstance(chosen, Mapping):
+        listed = chosen if isinstance(chosen, list | tuple) else [chosen]
+        chosen = {c if isinstance(c, str) else f"camera{i}": c for i, c in enumerate(listed)}
+    if not chosen:
+        raise UsageError("cameras is empty: name at least one")
+    found = {
+        name: c
+        if isinstance(c, Camera)
+        else robot.cameras[check_choice("a camera", c, robot.cameras)]
+        for name, c in chosen.items()
+    }
+    return found if image_size is None else {n: c.resized(image_size) for n, c in found.items()}
+
+
+@kernel
+def _begin(episodes: np.ndarray, vehicles: np.ndarray, which: np.ndarray) -> None:
+    """Streams start afresh, so that an episode does not depend on how the last one went."""
+    for world in which:
+        episode = episodes[world]
+        episode.stream[0] = next_bits(episode.seeds)
+        vehicles[world].stream[0] = next_bits(episode.seeds)
+        episode.steps, episode.truncated = 0, False
+
+
+@kernel
+def _launch(
+    vehicles: np.ndarray,
+    bodies: np.ndarray,
+    which: np.ndarray,
+    timing: Timing,
+    spread: Spread,
+    dial: float,
+) -> None:
+    for world in which:
+        launch(vehicles[world], bodies[world], timing, spread, dial)
+        bodies[world].noise_seed = next_bits(vehicles[world].stream)
+
+
+@inlined
+def _begin_step(vehicle: Record, body: Record, episode: Record, rate_hz: float) -> int:
+    """Count the step, and return its substeps. They vary by one where the rate needs it."""
+    episode.steps += 1
+    body.noise_seed = next_bits(vehicle.stream)
+    return round(episode.steps * PHYSICS_HZ / rate_hz) - vehicle.substep
+
+
+@kernel
+def _drive(
+    vehicles: np.ndarray,
+    bodies: np.ndarray,
+    episodes: np.ndarray,
+    which: np.ndarray,
+    actions: np.ndarray,
+    action_scale: np.ndarray,
+    rate_hz: float,
+) -> None:
+    for world in which:
+        vehicle, body = vehicles[world], bodies[world]
+        send(vehicle, actions[world], action_scale)
+        drive(vehicle, body, _begin_step(vehicle, body, episodes[world], rate_hz))
+
+
+@kernel
+def _keep_time(episodes: np.ndarray, which: np.ndarray, step_limit: int) -> None:
+    for world in which:
+        episode = episodes[world]
+        episode.truncated = episode.steps >= step_limit and not episode.terminated
+
+
+@kernel
+def _follow_waypoints(episodes: np.ndarray, vehicles: np.ndarray, rates: np.ndarray) -> None:
+    for world in range(len(episodes)):
+        point, limits = episodes[world].waypoint, vehicles[world].nominal.speed_limits
+        put(rates[world], rates_towards(point[0], point[1], point[2], limits))

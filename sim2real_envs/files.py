@@ -1,0 +1,62 @@
+"""Reading users' pictures, and writing results so that a crash leaves nothing half done."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from .errors import UsageError
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
+
+
+def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
+    """The pictures in a folder and those below it, in order, without hidden files."""
+    root = Path(folder).expanduser()
+    if not root.is_dir():
+        raise UsageError(f"{root} is not a folder")
+    pictures = [
+        path
+        for path in sorted(root.rglob("*"))
+        if path.suffix.lower() in PICTURE_SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(root).parts)
+    ]
+    if not pictures:
+        raise UsageError(f"{root} holds no pictures ({', '.join(PICTURE_SUFFIXES)})")
+    return pictures
+
+
+def read_picture(path: Path, mode: str | None = "RGB") -> np.ndarray:
+    """The picture, upright as a viewer shows it. With no mode, its values as stored."""
+    try:
+        with Image.open(path) as stored:
+            upright = ImageOps.exif_transpose(stored)
+            return np.array(upright.convert(mode) if mode else upright)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UsageError(f"cannot read {path} as a picture: {error}") from error
+
+
+def require_unused(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UsageError(f"{path} already exists: choose another name, or remove it")
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Give a scratch path for a file or folder, which becomes `path` if the block succeeds."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+    try:
+        yield scratch / path.name
+        if path.is_dir():
+            path.rmdir()  # fails unless empty
+        (scratch / path.name).replace(path)
+    finally:
+        shutil.rmtree(scratch)

@@ -1,0 +1,117 @@
+"""Stable-Baselines3's vector interface on a Gymnasium vector env."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
+
+from sim2real_envs.engine.env import Simulated
+from sim2real_envs.errors import UsageError
+
+from .stage import wrappers_of
+
+
+class SB3VecEnv(VecEnv):
+    """Resets ended worlds within the step, as SB3 expects, and logs episodes as `VecMonitor` does."""
+
+    def __init__(self, env: VectorEnv) -> None:
+        if not isinstance(env, VectorEnv):
+            raise UsageError(
+                "SB3VecEnv takes a batch from gym.make_vec. SB3 takes a single env as it is"
+            )
+        if env.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP:
+            raise UsageError("same-step autoreset is not supported: use next-step or disabled")
+        self.env = env
+        super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+        self._shortcut = {"draw_others": False} if isinstance(env.unwrapped, Simulated) else {}
+        self._returns, self._lengths = np.zeros(env.num_envs), np.zeros(env.num_envs, int)
+        self._started_s = time.monotonic()
+
+    def reset(self) -> Any:
+        if any(options != self._options[0] for options in self._options):
+            raise UsageError("a batch takes the same reset options for every world")
+        observations, info = self.env.reset(
+            seed=list(self._seeds), options=self._options[0] or None
+        )
+        self.reset_infos = self._split(info)
+        self._reset_seeds()
+        self._reset_options()
+        self._returns[:], self._lengths[:] = 0, 0
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        observations, rewards, terminated, truncated, info = self.env.step(self._actions)
+        infos, ended = self._split(info), terminated | truncated
+        self._returns += rewards
+        self._lengths += 1
+        for world_info, timed_out in zip(infos, (truncated & ~terminated).tolist(), strict=True):
+            world_info["TimeLimit.truncated"] = timed_out
+        if ended.any():
+            firsts, _ = self.env.reset(options={"reset_mask": ended.copy(), **self._shortcut})
+            for world in np.flatnonzero(ended):
+                infos[world]["terminal_observation"] = _swap(observations, firsts, world)
+                infos[world]["episode"] = {
+                    "r": float(self._returns[world]),
+                    "l": int(self._lengths[world]),
+                    "t": time.monotonic() - self._started_s,
+                }
+            self._returns[ended], self._lengths[ended] = 0, 0
+        return observations, rewards.astype(np.float32), ended, infos
+
+    def _split(self, info: dict[str, Any]) -> list[dict[str, Any]]:
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for key, values in info.items():
+            if not key.startswith("_") and isinstance(values, np.ndarray):
+                for world_info, value in zip(
+                    infos, values.tolist() if values.ndim == 1 else values, strict=True
+                ):
+                    world_info[key] = value
+        return infos
+
+    def close(self) -> None:
+        self.env.close()
+
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        return list(self.env.render() or [])
+
+    def _holder_of(self, name: str) -> Any:
+        return next((w for w in wrappers_of(self.env) if hasattr(w, name)), self.env.unwrapped)
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self._holder_of(attr_name), attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        if indices is not None:
+            raise UsageError("the worlds of a batch share their attributes: leave out indices")
+        setattr(self._holder_of(attr_name), attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
+    ) -> list[Any]:
+        """Call it once, on the batch. A result with a row for each world is split."""
+        result = getattr(self._holder_of(method_name), method_name)(*args, **kwargs)
+        has_rows = isinstance(result, np.ndarray | tuple) and len(result) == self.num_envs
+        return [result[world] if has_rows else result for world in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
+        # `evaluate_policy` asks for a Monitor before it trusts `info["episode"]`.
+        found = wrapper_class is Monitor or any(
+            isinstance(w, wrapper_class) for w in wrappers_of(self.env)
+        )
+        return [found for _ in self._get_indices(indices)]
+
+
+def _swap(observations: Any, firsts: Any, world: int) -> Any:
+    """Put a world's first observation in place of its last, and return the last."""
+    if isinstance(observations, dict):
+        return {name: _swap(batch, firsts[name], world) for name, batch in observations.items()}
+    last = observations[world].copy()
+    observations[world] = firsts[world]
+    return last

@@ -1,0 +1,125 @@
+"""A stage works on arrays of N worlds. Two adapters make it a wrapper of either kind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+
+from sim2real_envs.errors import UsageError
+
+AnyEnv: TypeAlias = Any
+"""A Gymnasium env or vector env."""
+Model: TypeAlias = Callable[[np.ndarray], np.ndarray]
+"""Any function of a batch of observations."""
+
+
+class Stage(ABC):
+    """One step between a world and a policy. An instance serves one env."""
+
+    @abstractmethod
+    def connect(self, env: AnyEnv) -> gym.Space:
+        """Check and prepare the env, and return the space of one world's output."""
+
+    @abstractmethod
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        """Transform one observation from each world."""
+
+    def reset(self, mask: np.ndarray) -> None:  # noqa: B027
+        """Forget the past of these worlds."""
+
+    def restart(self, batch: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """Transform the first observations of these worlds. No time has passed in the others."""
+        self.reset(mask)
+        return self(batch)
+
+
+class StageWrapper(gym.ObservationWrapper):
+    def __init__(self, env: gym.Env, stage: Stage) -> None:
+        if isinstance(env, VectorEnv):
+            raise UsageError(f"this is a batch: use sim2real_wrappers.vector.{type(self).__name__}")
+        super().__init__(env)
+        self.stage, self.observation_space = stage, stage.connect(env)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self.stage.restart(observation[None], np.ones(1, bool))[0], info
+
+    def observation(self, observation: np.ndarray) -> np.ndarray:
+        return self.stage(observation[None])[0]
+
+
+class VectorStageWrapper(VectorWrapper):
+    def __init__(self, env: VectorEnv, stage: Stage) -> None:
+        if not isinstance(env, VectorEnv):
+            raise UsageError(f"this is a single env: use sim2real_wrappers.{type(self).__name__}")
+        if env.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP:
+            raise UsageError("same-step autoreset is not supported: use next-step or disabled")
+        super().__init__(env)
+        self.stage, self.single_observation_space = stage, stage.connect(env)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        self._ended = np.zeros(env.num_envs, bool)
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        batch, info = self.env.reset(seed=seed, options=options)
+        self._ended[mask] = False
+        return self.stage.restart(batch, mask), info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        batch, rewards, terminated, truncated, info = self.env.step(actions)
+        self.stage.reset(self._ended)
+        self._ended = terminated | truncated
+        return self.stage(batch), rewards, terminated, truncated, info
+
+
+def attach(env: AnyEnv, stage: Stage) -> AnyEnv:
+    """Wrap an env or a vector env."""
+    return (
+        VectorStageWrapper(env, stage) if isinstance(env, VectorEnv) else StageWrapper(env, stage)
+    )
+
+
+def wrappers_of(env: AnyEnv) -> Iterator[Any]:
+    """From the outside in."""
+    while env is not env.unwrapped:
+        yield env
+        env = env.env
+
+
+def stages_of(env: AnyEnv) -> list[Stage]:
+    """In the order that observations pass through them."""
+    wrappers = reversed(list(wrappers_of(env)))
+    return [w.stage for w in wrappers if isinstance(w, StageWrapper | VectorStageWrapper)]
+
+
+def space_of(env: AnyEnv) -> Any:
+    """The space of one world's observation, which must be one array."""
+    space = env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
+    if not isinstance(space, gym.spaces.Box):
+        raise UsageError(f"this wrapper needs one camera's observation, got {space}")
+    return space
+
+
+def observe_truth(env: AnyEnv, layer: str) -> None:
+    """Have the simulator under `env` observe a layer of truth in place of colour."""
+    world = env.unwrapped
+    if not hasattr(world, "observe"):
+        raise UsageError(f"{type(world).__name__} has no true {layer}: pass a model")
+    if world.simulator.layer == layer:
+        return
+    for wrapper in wrappers_of(env):
+        kinds = gym.ObservationWrapper, gym.vector.VectorObservationWrapper, VectorStageWrapper
+        if isinstance(wrapper, kinds) or wrapper.observation_space != wrapper.env.observation_space:
+            raise UsageError(
+                f"{type(wrapper).__name__} already changes the observation, so the true {layer} "
+                "cannot replace it: apply this wrapper first"
+            )
+    world.observe(layer)

@@ -11,6 +11,7 @@ from sim2real_wrappers.stage import stages_of
 from sim2real_wrappers.waypoints import Waypoints
 
 from .policy import Policy
+from .progress import progress_bar
 
 EVALUATION_SEED = 1_000_000
 """Episode i is `reset(seed=EVALUATION_SEED + i)`. Training seeds start at 2³²."""
@@ -43,7 +44,7 @@ def run_episodes(
     policy: Policy,
     episodes: int,
     seed: int = EVALUATION_SEED,
-    on_episode: Callable[[], None] = lambda: None,
+    on_episode: Callable[[int], None] = lambda done: None,
     **keywords: Any,
 ) -> list[Episode]:
     """Every seed's episode, in order. Keywords go to the env."""
@@ -78,7 +79,7 @@ def run_episodes(
                 finished.append(
                     Episode(seeds[i], *outcome, len(paid) / world.rate_hz, poses, *errors)
                 )
-                on_episode()
+                on_episode(len(finished))
             seeds[i], logs[i] = max(seeds) + 1, []
             world.simulator.seed(i, seeds[i])  # for the autoreset that follows
     envs.close()
@@ -108,7 +109,8 @@ def evaluate(
     policy: Policy, episodes: int = 100, seed: int = EVALUATION_SEED, **keywords: Any
 ) -> dict[str, Any]:
     """The success rate with its 95% interval, and the task's figures."""
-    return summarise(run_episodes(policy, episodes, seed, **keywords))
+    with progress_bar("evaluation", check_count("episodes", episodes)) as show:
+        return summarise(run_episodes(policy, episodes, seed, show, **keywords))
 
 
 def wilson_interval(successes: int, trials: int, z: float = 1.96) -> list[float]:

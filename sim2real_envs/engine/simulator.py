@@ -128,12 +128,15 @@ class Simulator:
             "waypoint": episodes["waypoint"].astype(np.float32),
         }
 
+    def expert_velocities(self) -> np.ndarray:
+        """The body-frame velocity and yaw rate that lead to the true waypoint."""
+        rates = np.empty((len(self.everyone), 4), np.float32)
+        _follow_waypoints(self.worlds.episodes, self.vehicles, rates)
+        return rates
+
     def expert_actions(self) -> np.ndarray:
-        """Head for the true waypoint."""
-        wanted = self.worlds.episodes["waypoint"]
-        if self.control == "velocity":
-            wanted = np.empty((len(wanted), 4))
-            _follow_waypoints(self.worlds.episodes, self.vehicles, wanted)
+        by_velocity = self.control == "velocity"
+        wanted = self.expert_velocities() if by_velocity else self.worlds.episodes["waypoint"]
         return np.clip(wanted / self.action_scale, -1, 1).astype(np.float32)
 
 

@@ -1,0 +1,83 @@
+"""Turns PyTorch modules into checked ONNX networks, and networks into a bundle."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from sim2real_envs.errors import UsageError
+
+from ..bundle import Bundle
+from ..onnx_model import OnnxModel
+
+TOLERANCE = 1e-4
+
+
+class Function(nn.Module):
+    """A function of tensors as a module, which owns the modules that the function uses."""
+
+    def __init__(self, function: Callable[..., torch.Tensor], *modules: nn.Module) -> None:
+        super().__init__()
+        self.function, self.parts = function, nn.ModuleList(modules)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.function(inputs, *self.parts)
+
+
+def to_onnx(
+    module: nn.Module, samples: np.ndarray, name: str, expected: np.ndarray | None = None
+) -> OnnxModel:
+    """Export for any batch size, and refuse the result unless it matches on `samples`.
+
+    Args:
+        expected: the right outputs, if they have a better source than the module itself.
+    """
+    module = copy.deepcopy(module).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    inputs = torch.from_numpy(np.ascontiguousarray(samples))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # the exporter's own deprecations
+        expected = module(inputs).numpy() if expected is None else expected
+        program: Any = torch.onnx.export(
+            module,
+            (inputs[:2],),
+            dynamic_shapes=({0: "batch"},),
+            opset_version=18,
+            dynamo=True,
+            verbose=False,
+        )
+    proto = program.model_proto
+    for part in (proto.graph, *proto.graph.node, *proto.graph.value_info):
+        part.ClearField("metadata_props")  # stack traces, with this machine's paths
+    proto.ir_version = 9  # what ONNX Runtime 1.18 reads
+    network = OnnxModel(proto.SerializeToString(), f"{name}.onnx")
+    gap = np.abs(network(inputs.numpy()) - expected).max() / max(1.0, np.abs(expected).max())
+    if not gap <= TOLERANCE:
+        raise UsageError(
+            f"the exported {name} differs from the trained one by {gap:.2g}, over {TOLERANCE:g}"
+        )
+    return network
+
+
+def bundle_for(env: Any, stages: list[dict[str, Any]], networks: dict[str, OnnxModel]) -> Bundle:
+    """A bundle for the world under `env`, as that is now configured."""
+    world = env.unwrapped
+    return Bundle(
+        task=world.task.name,
+        robot=world.robot,
+        camera=next(iter(world.cameras.values())),
+        control=world.control,
+        rate_hz=world.rate_hz,
+        action_scale=world.action_scale.tolist(),
+        stages=stages,
+        networks=networks,
+        origin={
+            "versions": {name: version(name) for name in ("sim2real-envs", "torch", "gymnasium")}
+        },
+    )

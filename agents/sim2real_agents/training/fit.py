@@ -1,0 +1,84 @@
+"""The optimisation loop of every supervised learner."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from .run import Run
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+_WARM_UP_SHARE = 0.05
+
+
+def mixed_precision() -> torch.autocast:
+    """bfloat16 where the hardware has it. Emulated, it would be slower than float32."""
+    if DEVICE.type == "cuda":
+        return torch.autocast(
+            "cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+    return torch.autocast(
+        "cpu", torch.bfloat16, bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    )
+
+
+def tensor(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array).to(DEVICE)
+
+
+def on_device(network: Any) -> Any:
+    return network.to(DEVICE, memory_format=torch.channels_last)
+
+
+def fit(
+    run: Run,
+    phase: str,
+    network: nn.Module,
+    losses: Callable[[np.random.Generator], Iterable[torch.Tensor]],
+    steps: int,
+    learning_rate: float,
+    weight_decay: float = 1e-4,
+    anneal: bool = True,
+) -> None:
+    """Take `steps` steps of AdamW, or those that the run's checkpoint has not yet taken.
+
+    Args:
+        losses: given a random generator, yields the loss of one new batch after another.
+        anneal: warm up, then follow a half cosine to zero.
+    """
+    trained = [
+        parameter for parameter in on_device(network).parameters() if parameter.requires_grad
+    ]
+    optimiser = torch.optim.AdamW(trained, learning_rate, weight_decay=weight_decay, fused=True)
+    parts = {"network": network, "optimiser": optimiser}
+    start = run.restore(phase, parts)
+    if start < steps:
+        network.train()
+        stream = losses(run_generator(run, phase, start))
+        with run.phase(phase, parts, start, steps) as reached:
+            for step, loss in zip(range(start + 1, steps + 1), stream, strict=False):
+                if anneal:
+                    warmth = min(1, step / (_WARM_UP_SHARE * steps))
+                    optimiser.param_groups[0]["lr"] = (
+                        learning_rate * warmth * math.cos(math.pi / 2 * (step - 1) / steps) ** 2
+                    )
+                optimiser.zero_grad()
+                loss.backward()
+                nn.utils.clip_grad_norm_(trained, 1.0)
+                optimiser.step()
+                if step % 10 == 0 or step == steps:
+                    run.log(f"{phase}/loss", loss.item(), step)
+                reached(step)
+    network.eval()
+
+
+def run_generator(run: Run, purpose: str, step: int = 0) -> np.random.Generator:
+    return np.random.default_rng([run.settings["seed"], step, *purpose.encode()])
+
+
+def training_seed(rng: np.random.Generator) -> int:
+    """A seed for worlds, far above those of evaluation."""
+    return int(rng.integers(2**32, 2**62))

@@ -1,0 +1,113 @@
+"""Each learner's settings, and the tuned values. `train --recipe KEY=VALUE` changes any of them."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
+
+
+@dataclass(frozen=True)
+class CueRecipe:
+    """Learn a mask, then a waypoint from it. The defaults are ours; `RARA` holds the paper's."""
+
+    network: str = "small"
+    """`small`, or the paper's `residual`."""
+    world: str = "cluttered"
+    """`cluttered` draws a new world for every frame. `white` is the paper's fixed data set."""
+    white_frames: int = 5600
+    backgrounds: tuple[str, ...] = ()
+    """Folders of photos, or `procedural`, to paste the line on."""
+    foreground_brightness: bool = False
+    foreground_hue: bool = False
+    foreground_blur: bool = False
+    photographic: bool = True
+    """Flips, second lines, shadows and a real camera's faults."""
+    line_weight: float = 0.5
+    """Of the line's pixels in the cross-entropy. The background has the rest."""
+    dice_weight: float = 0.25
+    deep_supervision: bool = False
+    triplet_weight: float = 0.0
+    normalize_brightness: bool = False
+    """Scale each picture to a mean of 140 when the policy runs."""
+    head: str = "waypoint"
+    """Or `velocity`."""
+    crop_px: int = 96
+    """The side of the crops that masks are learnt on. 0 takes whole frames."""
+    mask_steps: int = 3000
+    mask_batch: int = 24
+    mask_learning_rate: float = 8e-3
+    head_frames: int = 100_000
+    head_steps: int = 2500
+    head_batch: int = 128
+    head_learning_rate: float = 3e-3
+    anneal: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("network", self.network, ["small", "residual"])
+        check_choice("world", self.world, ["cluttered", "white"])
+        check_choice("head", self.head, ["waypoint", "velocity"])
+        check_range("line_weight", self.line_weight, 0.01, 0.99)
+        check_count("white_frames", self.white_frames, 100, 50_000)
+        if self.crop_px:
+            check_count("crop_px", self.crop_px, 16)
+        for name in ("mask_steps", "mask_batch", "head_frames", "head_steps", "head_batch"):
+            check_count(name, getattr(self, name))
+        if self.triplet_weight and not self.backgrounds:
+            raise UsageError("the triplet loss needs backgrounds: give a folder, or procedural")
+
+
+RARA = CueRecipe(
+    network="residual",
+    world="white",
+    backgrounds=("procedural",),
+    foreground_brightness=True,
+    photographic=False,
+    line_weight=0.9,
+    dice_weight=0.0,
+    deep_supervision=True,
+    triplet_weight=0.5,
+    normalize_brightness=True,
+    mask_steps=400,
+    mask_batch=10,
+    mask_learning_rate=2e-3,
+    head_frames=3000,
+    head_steps=400,
+    head_batch=16,
+    head_learning_rate=5e-4,
+)
+
+# 50 and 100 epochs of 5,040 frames: days on a CPU.
+PAPER_BUDGET: dict[str, Any] = {
+    "crop_px": 0,
+    "mask_steps": 25_200,
+    "mask_learning_rate": 1e-4,
+    "head_frames": 50_000,
+    "head_steps": 50_400,
+    "head_batch": 10,
+    "head_learning_rate": 1e-4,
+    "anneal": False,
+}
+
+RECIPES: dict[str, Any] = {"cue": CueRecipe(), "rara": RARA}
+
+
+def changed(recipe: Any, changes: dict[str, Any]) -> Any:
+    """The recipe with a user's values, each checked against the type of the one it replaces."""
+    checked = {}
+    for name, value in changes.items():
+        current = getattr(
+            recipe, check_choice("a recipe's key", name, [f.name for f in fields(recipe)])
+        )
+        if isinstance(current, tuple):
+            value = tuple(value) if isinstance(value, list | tuple) else (value,)
+        elif isinstance(current, bool | str):
+            if type(value) is not type(current):
+                raise UsageError(f"{name} must be like {current!r}, got {value!r}")
+        else:
+            value = (
+                check_count(name, value, 0)
+                if isinstance(current, int)
+                else check_range(name, value, 0, 1e9)
+            )
+        checked[name] = value
+    return replace(recipe, **checked)

@@ -1,0 +1,185 @@
+"""A training run's folder: its settings, logs, progress and checkpoints."""
+
+import json
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import torch
+from safetensors.torch import save_file
+from torch.utils.tensorboard import SummaryWriter
+
+from sim2real_envs.errors import UsageError
+from sim2real_envs.files import atomically, require_unused
+
+from ..progress import progress_bar
+
+FORMAT_VERSION = 1
+SETTINGS = "run.json"
+_CHECKPOINT_EVERY_S = 60
+
+Parts = Mapping[str, Any]
+"""What a checkpoint holds, by name: modules, optimisers, tensors and arrays."""
+
+
+def stored_settings(folder: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads((folder / SETTINGS).read_bytes())
+        version, settings = stored["format_version"], stored["settings"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UsageError(f"{folder} holds no run to resume: cannot read its {SETTINGS}") from error
+    if version != FORMAT_VERSION:
+        raise UsageError(
+            f"{folder} has format version {version}, and this release reads {FORMAT_VERSION}"
+        )
+    return settings
+
+
+class Run:
+    """The folder is made when the first phase starts, so that bad input leaves nothing behind."""
+
+    def __init__(self, folder: Path, settings: dict[str, Any], resume: bool = False) -> None:
+        self.folder, self.settings = folder, json.loads(json.dumps(settings))
+        self._writer: SummaryWriter | None = None
+        if not resume:
+            require_unused(folder)
+            return
+        before, now = _flat(stored_settings(folder)), _flat(self.settings)
+        changes = [
+            f"{name} was {before.get(name)!r}, now {now.get(name)!r}"
+            for name in sorted(before | now)
+            if before.get(name) != now.get(name)
+        ]
+        if changes:
+            raise UsageError(f"cannot resume {folder} with other settings: {'; '.join(changes)}")
+
+    def log(self, name: str, value: float, step: int) -> None:
+        self._open().add_scalar(name, value, step)
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+    def restore(self, phase: str, parts: Parts) -> int:
+        """Load the phase's checkpoint into `parts`, and return its step. With none, return 0."""
+        path = self._checkpoint(phase)
+        if not path.exists():
+            return 0
+        try:
+            with safetensors.safe_open(path, "pt") as stored:
+                for name, part in parts.items():
+                    keys = [key for key in stored.keys() if key.startswith(f"{name}/")]  # noqa: SIM118
+                    _load(part, {key[len(name) + 1 :]: stored.get_tensor(key) for key in keys})
+                return int(stored.metadata()["step"])
+        except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
+            raise UsageError(f"the checkpoint {path} is damaged: {error}") from error
+
+    @contextmanager
+    def phase(
+        self, name: str, parts: Parts, start: int, total: int
+    ) -> Iterator[Callable[[int], None]]:
+        """Give a function to call with the step count, whenever `parts` are fit to be saved.
+
+        It moves the progress bar, and saves each minute, at the last step, and after Ctrl-C.
+        """
+        self._open()
+        saved_s = time.monotonic()
+        with progress_bar(name, total, start) as show, _deferred_interrupt() as interrupted:
+
+            def reached(step: int) -> None:
+                nonlocal saved_s
+                show(step)
+                stop = interrupted.is_set()
+                if stop or step >= total or time.monotonic() - saved_s > _CHECKPOINT_EVERY_S:
+                    self._save(name, parts, step)
+                    saved_s = time.monotonic()
+                if stop:
+                    raise KeyboardInterrupt
+
+            yield reached
+
+    def _open(self) -> SummaryWriter:
+        if self._writer is None:
+            with atomically(self.folder / SETTINGS) as scratch:
+                stored = {"format_version": FORMAT_VERSION, "settings": self.settings}
+                scratch.write_text(json.dumps(stored, indent=1) + "\n")
+            self._writer = SummaryWriter(str(self.folder / "logs"))
+        return self._writer
+
+    def _checkpoint(self, phase: str) -> Path:
+        return self.folder / "checkpoints" / f"{phase}.safetensors"
+
+    def _save(self, phase: str, parts: Parts, step: int) -> None:
+        tensors = {
+            f"{name}/{key}": t for name, part in parts.items() for key, t in _tensors(part).items()
+        }
+        with atomically(self._checkpoint(phase)) as scratch:
+            save_file(tensors, scratch, {"step": str(step)})
+
+
+def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in settings.items():
+        flat |= value if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def _tensors(part: Any) -> dict[str, torch.Tensor]:
+    if isinstance(part, np.ndarray):
+        return {"value": torch.from_numpy(part)}
+    if isinstance(part, torch.optim.Optimizer):
+        state = part.state_dict()["state"]
+        named = {f"{index}/{key}": value for index in state for key, value in state[index].items()}
+    else:
+        named = {"value": part} if isinstance(part, torch.Tensor) else part.state_dict()
+    # Copies, because safetensors refuses shared memory and channels-last strides.
+    return {
+        k: t.detach().cpu().clone(memory_format=torch.contiguous_format) for k, t in named.items()
+    }
+
+
+def _load(part: Any, tensors: dict[str, torch.Tensor]) -> None:
+    if isinstance(part, np.ndarray):
+        part[...] = tensors["value"].numpy()
+    elif isinstance(part, torch.Tensor):
+        part.data.copy_(tensors["value"])
+    elif isinstance(part, torch.optim.Optimizer):
+        parameters = [parameter for group in part.param_groups for parameter in group["params"]]
+        state: dict[int, dict[str, torch.Tensor]] = {}
+        for name, tensor in tensors.items():
+            index, key = name.split("/")
+            # Fused optimisers assume that moments are laid out as their parameter is.
+            like = parameters[int(index)]
+            moment = torch.empty_like(like).copy_(tensor) if tensor.ndim > 1 else tensor
+            state.setdefault(int(index), {})[key] = moment
+        part.load_state_dict(part.state_dict() | {"state": state})
+    else:
+        part.load_state_dict(tensors)
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C sets the event. A second interrupts at once."""
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield interrupted
+        return
+
+    def defer(*_: Any) -> None:
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+        interrupted.set()
+
+    previous = signal.signal(signal.SIGINT, defer)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if interrupted.is_set():
+        raise KeyboardInterrupt

@@ -1,0 +1,56 @@
+"""Parses the command line, runs the command and prints its result."""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import tyro
+
+from sim2real_envs.errors import MissingExtraError, UsageError
+
+from .commands import Eval, Inspect, Play, Segment, Train
+
+_COMMANDS: dict[str, Any] = {
+    "train": Train,
+    "play": Play,
+    "eval": Eval,
+    "segment": Segment,
+    "inspect": Inspect,
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    command = tyro.extras.subcommand_cli_from_dict(
+        _COMMANDS,
+        prog="sim2real",
+        description="Train a camera policy in simulation, and measure how it transfers.",
+        args=arguments,
+        config=(tyro.conf.FlagCreatePairsOff,),
+    )
+    try:
+        with redirect_stdout(sys.stderr):  # libraries and users' controllers may print
+            result = command.run()
+    except (UsageError, MissingExtraError, OSError) as error:
+        print("error:", *str(error).split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    print(json.dumps(result) if command.json else result.get("report") or _as_text(result))
+    return 0
+
+
+def _as_text(result: dict[str, Any], indent: str = "") -> str:
+    lines = []
+    for key, value in result.items():
+        if isinstance(value, dict) and value:
+            lines.append(f"{indent}{key}:\n{_as_text(value, indent + '  ')}")
+        else:
+            lines.append(f"{indent}{key}: {_rounded(value)}")
+    return "\n".join(lines)
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_rounded(each) for each in value]
+    return round(value, 4) if isinstance(value, float) else value

@@ -1,0 +1,69 @@
+"""Options that several commands share."""
+
+import ast
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+from sim2real_agents import Policy, load_policy
+from sim2real_envs import UsageError
+
+Assignments = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KEY=VALUE")]
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """Values are Python literals where they parse as such, and otherwise text."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise UsageError(f"expected KEY=VALUE, such as randomize=0.5; got {assignment!r}")
+        try:
+            values[key] = ast.literal_eval(
+                text.title() if text.lower() in ("true", "false", "none") else text
+            )
+        except (ValueError, SyntaxError, MemoryError, RecursionError):
+            values[key] = text
+    return values
+
+
+@dataclass(kw_only=True)
+class Command:
+    json: bool = False
+    """Print one JSON object on stdout."""
+
+    def run(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class EnvCommand(Command):
+    robot: str | None = None
+    """The robot to simulate."""
+    set: Assignments = field(default_factory=list)
+    """An env keyword, such as line=spiral or image_size=84,84. Repeatable."""
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return ({"robot": self.robot} if self.robot else {}) | parse_assignments(self.set)
+
+
+@dataclass(kw_only=True)
+class PolicyCommand(EnvCommand):
+    policy: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="POLICY")]
+    """A shipped name, a bundle, expert, or your own controller as file.py:name."""
+    task: str = "line"
+    """The task of the expert or of a controller."""
+    segmenter: Path | None = None
+    """Your own ONNX segmenter, whose masks the policy acts on."""
+    backend: str | None = None
+    """The simulator: native or pybullet."""
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return ({"backend": self.backend} if self.backend else {}) | super().keywords
+
+    def load(self) -> Policy:
+        return load_policy(self.policy, self.task, self.segmenter)

@@ -13,7 +13,7 @@ from .jit import Record, compiled, inlined, kernel
 from .raster_faces import draw_instance
 from .raster_tubes import draw_tubes
 from .scene import PLAIN_TEXEL, XYZ, Layout, PackedScene, Scene, record
-from .threads import thread_pool
+from .threads import take_ticket, thread_pool
 
 LAYERS = ("colour", "labels", "depth")
 _COLOUR, _LABELS, _DEPTH = range(3)
@@ -68,14 +68,11 @@ class Renderer:
         allocate = np.empty if len(worlds) == len(bodies) else np.zeros
         pictures = allocate(shape, np.float32 if layer == "depth" else np.uint8)
         raw = pictures.view(np.uint8).reshape(len(bodies), -1)
-        job = self._scene, layout, bodies, self._lens, LAYERS.index(layer), raw
-        threads = min(len(self._canvases), len(worlds))
-        ours, *others = np.array_split(worlds, threads) if threads > 1 else [worlds]
-        helpers = [
-            thread_pool().submit(_draw, canvas, share, *job)
-            for canvas, share in zip(self._canvases[1:], others, strict=False)
-        ]
-        _draw(self._canvases[0], ours, *job)
+        # Threads take worlds one at a time, so one that starts late holds nobody up.
+        tickets = np.zeros(1, np.int64)
+        job = worlds, tickets, self._scene, layout, bodies, self._lens, LAYERS.index(layer), raw
+        helpers = [thread_pool().submit(_draw, c, *job) for c in self._canvases[1 : len(worlds)]]
+        _draw(self._canvases[0], *job)
         for helper in helpers:
             helper.result()
         return pictures
@@ -85,6 +82,7 @@ class Renderer:
 def _draw(
     canvas: Canvas,
     worlds: np.ndarray,
+    tickets: np.ndarray,
     scene: PackedScene,
     layout: Layout,
     bodies: np.ndarray,
@@ -92,7 +90,11 @@ def _draw(
     layer: int,
     raw: np.ndarray,
 ) -> None:
-    for world in worlds:
+    for _ in worlds:
+        ticket = take_ticket(tickets)
+        if ticket >= len(worlds):
+            break
+        world = worlds[ticket]
         view = _view(bodies[world], lens, layer == _COLOUR)
         light, materials = layout.lights[world], layout.materials[world]
         clear(canvas, view, light)

@@ -22,9 +22,9 @@ class CueRecipe:
     foreground_blur: bool = False
     photographic: bool = True
     """Flips, second lines, shadows and a real camera's faults."""
-    line_weight: float = 0.5
+    line_weight: float = 0.8
     """Of the line's pixels in the cross-entropy. The background has the rest."""
-    dice_weight: float = 0.25
+    dice_weight: float = 0.1
     deep_supervision: bool = False
     triplet_weight: float = 0.0
     normalize_brightness: bool = False

@@ -93,6 +93,11 @@ class Simulated:
         self._require_reset("expert_action")
         return self._unbatch(self.simulator.expert_actions())
 
+    def close(self, **_: Any) -> None:
+        self._has_reset = False
+        if hasattr(self, "simulator"):  # Gymnasium also closes a batch that failed to build
+            self.simulator.backend.close()
+
     def _describe(self) -> None:
         self.metadata = {**self.metadata, "render_fps": self.rate_hz}
 

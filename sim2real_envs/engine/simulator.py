@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..errors import UsageError, check_choice, check_count, check_range
+from ..errors import UsageError, check_choice, check_count, check_range, import_extra
 from .camera import Camera
 from .control import CONTROLS, rates_towards
 from .dynamics import nominal_model
 from .geometry import put
-from .jit import Record, inlined, kernel
-from .render import BODY, LAYERS, Renderer, layer_space
+from .jit import kernel
+from .render import BODY, LAYERS, layer_space
 from .rng import next_bits
 from .robot import Robot, find_robot
 from .task import EPISODE, Task, Worlds
-from .vehicle import PHYSICS_HZ, VEHICLE, Spread, Timing, drive, launch, send
+from .vehicle import PHYSICS_HZ, VEHICLE, Spread, Timing, launch, send
 
-BACKENDS = ("native",)
+BACKENDS = {"native": "sim2real_envs.engine.backend", "pybullet": "sim2real_envs.bullet.backend"}
 MAX_WORLDS = 16384
 
 Cameras = str | Camera | Sequence[str] | Mapping[str, str | Camera]
@@ -37,6 +37,7 @@ class Simulator:
         image_size: tuple[int, int] | None = None,
         cameras: Cameras | None = None,
         robot: str | Robot | Mapping[str, Any] | None = None,
+        actual_robot: str | Robot | Mapping[str, Any] | None = None,
         control: str = "velocity",
         rate_hz: float | None = None,
         randomize: float = 1.0,
@@ -53,11 +54,12 @@ class Simulator:
         self.worlds = Worlds(task.allocate(count), np.zeros(count, BODY), np.zeros(count, EPISODE))
         self.vehicles = np.zeros(count, VEHICLE)
         self.vehicles["nominal"] = nominal_model(self.robot)
+        actual = find_robot(self.robot if actual_robot is None else actual_robot)
+        self.vehicles["typical"] = nominal_model(actual)
         self.configure(control, task.default_rate_hz if rate_hz is None else rate_hz)
-        self._timing = Timing.of(self.robot)
-        self._renderers = {
-            name: Renderer(task.scene, camera, threads) for name, camera in self.cameras.items()
-        }
+        self._timing = Timing.of(actual, self.robot)
+        backend_type = import_extra(BACKENDS[backend], backend).Backend
+        self.backend = backend_type(task.scene, self.worlds, self.vehicles, self.cameras, threads)
 
     def configure(
         self, control: str, rate_hz: float, action_scale: Sequence[float] | None = None
@@ -103,20 +105,20 @@ class Simulator:
         if poses is not None:
             bodies["position"][which, :2], bodies["angles"][which, 2] = poses[:, :2], poses[:, 2]
         _launch(self.vehicles, bodies, which, self._timing, Spread(), self.randomize)
+        self.backend.load(which)
         self.task.judge(self.worlds, which, 0.0)
 
     def step(self, actions: np.ndarray, which: np.ndarray) -> None:
         """Advance the listed worlds. `actions` is `float64`, with a row for every world."""
         _, bodies, episodes = self.worlds
-        _drive(self.vehicles, bodies, episodes, which, actions, self.action_scale, self.rate_hz)
+        _act(self.vehicles, bodies, episodes, which, actions, self.action_scale, self.rate_hz)
+        self.backend.move(which)
         self.task.judge(self.worlds, which, 1 / self.rate_hz)
         _keep_time(episodes, which, self._step_limit)
 
     def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
         """Each camera's pictures."""
-        check_choice("layer", layer, LAYERS)
-        layout, bodies, _ = self.worlds
-        return {name: r.draw(layout, bodies, layer, which) for name, r in self._renderers.items()}
+        return self.backend.draw(check_choice("layer", layer, LAYERS), which)
 
     def truth(self) -> dict[str, np.ndarray]:
         """What `info` holds."""
@@ -182,16 +184,8 @@ def _launch(
         bodies[world].noise_seed = next_bits(vehicles[world].stream)
 
 
-@inlined
-def _begin_step(vehicle: Record, body: Record, episode: Record, rate_hz: float) -> int:
-    """Count the step, and return its substeps. They vary by one where the rate needs it."""
-    episode.steps += 1
-    body.noise_seed = next_bits(vehicle.stream)
-    return round(episode.steps * PHYSICS_HZ / rate_hz) - vehicle.substep
-
-
 @kernel
-def _drive(
+def _act(
     vehicles: np.ndarray,
     bodies: np.ndarray,
     episodes: np.ndarray,
@@ -201,9 +195,11 @@ def _drive(
     rate_hz: float,
 ) -> None:
     for world in which:
-        vehicle, body = vehicles[world], bodies[world]
+        vehicle, episode = vehicles[world], episodes[world]
         send(vehicle, actions[world], action_scale)
-        drive(vehicle, body, _begin_step(vehicle, body, episodes[world], rate_hz))
+        episode.steps += 1
+        vehicle.due_substep = round(episode.steps * PHYSICS_HZ / rate_hz)
+        bodies[world].noise_seed = next_bits(vehicle.stream)
 
 
 @kernel

@@ -34,19 +34,22 @@ class Spread(NamedTuple):
 
 class Timing(NamedTuple):
     latency_s: float
+    assumed_latency_s: float
     odometry_delay_s: float
     odometry_period_ticks: int
 
     @staticmethod
-    def of(robot: Robot) -> "Timing":
-        period_ticks = max(1, round(TICK_HZ / robot.odometry_hz))
-        return Timing(float(robot.latency_s), float(robot.odometry_delay_s), period_ticks)
+    def of(actual: Robot, believed: Robot) -> "Timing":
+        latencies_s = float(actual.latency_s), float(believed.latency_s)
+        period_ticks = max(1, round(TICK_HZ / actual.odometry_hz))
+        return Timing(*latencies_s, float(actual.odometry_delay_s), period_ticks)
 
 
 VEHICLE = record(
     motion=MOTION,
-    model=MODEL,  # the truth, which the controller does not know
-    nominal=MODEL,
+    model=MODEL,  # this episode's truth
+    typical=MODEL,  # what the truth is drawn around
+    nominal=MODEL,  # what the controller believes
     controller=CONTROLLER,
     action=AXES,  # the latest, in SI units
     queue=("f8", (_QUEUE_SUBSTEPS, 4)),  # the action that was in force at each substep
@@ -56,6 +59,7 @@ VEHICLE = record(
     stream=("u8", 1),
     odometry_noise="f8",
     substep="i8",
+    due_substep="i8",  # where this env step ends
     latency_substeps="i8",
     assumed_latency_ticks="i8",
     odometry_delay_ticks="i8",
@@ -67,13 +71,13 @@ VEHICLE = record(
 @compiled
 def launch(vehicle: Record, body: Record, timing: Timing, spread: Spread, dial: float) -> None:
     """Draw this episode's robot, and put it at rest where its body is."""
-    stream, model, nominal = vehicle.stream, vehicle.model, vehicle.nominal
+    stream, model, typical = vehicle.stream, vehicle.model, vehicle.typical
     for axis in range(4):
-        model.gains[axis] = nominal.gains[axis] * factor(stream, spread.gain_factor, dial)
-        model.lags_s[axis] = nominal.lags_s[axis] * factor(stream, spread.lag_factor, dial)
+        model.gains[axis] = typical.gains[axis] * factor(stream, spread.gain_factor, dial)
+        model.lags_s[axis] = typical.lags_s[axis] * factor(stream, spread.lag_factor, dial)
         vehicle.motion.rates[axis] = 0.0
     for axis in range(2):
-        model.drags_per_s[axis] = nominal.drags_per_s[axis] * factor(
+        model.drags_per_s[axis] = typical.drags_per_s[axis] * factor(
             stream, spread.drag_factor, dial
         )
         vehicle.motion.lean[axis] = 0.0
@@ -86,7 +90,7 @@ def launch(vehicle: Record, body: Record, timing: Timing, spread: Spread, dial: 
     latency_s = timing.latency_s * (1 + jitter(stream, spread.delay_share * dial))
     delay_s = timing.odometry_delay_s * (1 + jitter(stream, spread.delay_share * dial))
     vehicle.latency_substeps = round(latency_s * PHYSICS_HZ)
-    vehicle.assumed_latency_ticks = round(timing.latency_s * TICK_HZ)
+    vehicle.assumed_latency_ticks = round(timing.assumed_latency_s * TICK_HZ)
     vehicle.odometry_delay_ticks = round(delay_s * TICK_HZ)
     vehicle.odometry_period_ticks = timing.odometry_period_ticks
     vehicle.odometry_noise = spread.odometry_noise * dial
@@ -134,9 +138,9 @@ def _report_odometry(vehicle: Record, tick: int) -> None:
 
 
 @compiled
-def drive(vehicle: Record, body: Record, substeps: int) -> None:
+def drive(vehicle: Record, body: Record) -> None:
     """Act on the action last sent, under the engine's own dynamics."""
-    for substep in range(substeps):
+    for substep in range(vehicle.due_substep - vehicle.substep):
         pilot(vehicle, substep == 0)
         advance(vehicle.motion, vehicle.model, vehicle.controller.command, 1 / PHYSICS_HZ)
     pose = vehicle.motion.pose

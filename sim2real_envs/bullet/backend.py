@@ -1,0 +1,74 @@
+"""`backend="pybullet"`: an independent test of a policy. It shares no dynamics or drawing code."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..engine import backend
+from ..engine.camera import Camera
+from ..engine.jit import kernel
+from ..engine.render import layer_space
+from ..engine.scene import Layout, Scene
+from ..engine.task import Worlds
+from ..engine.vehicle import PHYSICS_HZ, pilot
+from ..errors import check_count
+from .world import BulletWorld
+
+_MAX_WORLDS = 64  # each is a PyBullet client, with some 30 MB of buffers
+
+
+class Backend(backend.Backend):
+    def __init__(
+        self, scene: Scene, worlds: Worlds, vehicles: np.ndarray, cameras: Mapping[str, Camera], threads: int
+    ) -> None:
+        count = check_count("num_envs on PyBullet", len(vehicles), high=_MAX_WORLDS)
+        self._scene, self._bodies, self._vehicles, self._cameras = scene, worlds.bodies, vehicles, cameras
+        self._folder = tempfile.TemporaryDirectory(prefix="sim2real-textures-")
+        layouts = (Layout(*(part[index] for part in worlds.layout)) for index in range(count))
+        self._bullets = [BulletWorld(scene, layout, self._texture_file) for layout in layouts]
+
+    def _texture_file(self, index: int) -> str:
+        path = Path(self._folder.name, f"{index}.png")
+        if not path.exists():
+            Image.fromarray(self._scene.textures[index]).save(path)
+        return str(path)
+
+    def load(self, which: np.ndarray) -> None:
+        for index in which:
+            self._bullets[index].load(self._bodies[index])
+
+    def move(self, which: np.ndarray) -> None:
+        for index in which:
+            world, vehicle, body = self._bullets[index], self._vehicles[index], self._bodies[index]
+            robot, motion = world.robot, vehicle["motion"]
+            world.place_instances()
+            for substep in range(vehicle["due_substep"] - vehicle["substep"]):
+                _pilot(self._vehicles, index, substep == 0)
+                robot.push(vehicle["controller"]["command"], vehicle["model"], 1 / PHYSICS_HZ)
+                world.client.stepSimulation()
+                robot.sense()
+                motion["pose"] = (*robot.position, robot.angles[2])
+                motion["rates"] = (*robot.velocity, robot.spin[2])
+            body["position"], body["angles"] = robot.position, robot.angles
+
+    def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
+        pictures = {}
+        for name, camera in self._cameras.items():
+            space = layer_space(camera, layer, 256)
+            pictures[name] = np.zeros((len(self._bullets), *space.shape), space.dtype)
+            for index in which:
+                pictures[name][index] = self._bullets[index].draw(camera, self._bodies[index], layer)
+        return pictures
+
+    def close(self) -> None:
+        while self._bullets:
+            self._bullets.pop().client.disconnect()
+        self._folder.cleanup()
+
+
+@kernel
+def _pilot(vehicles: np.ndarray, index: int, is_new: bool) -> None:
+    pilot(vehicles[index], is_new)

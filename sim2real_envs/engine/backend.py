@@ -1,0 +1,43 @@
+"""What moves the robots and draws their pictures. The task and the controller stay the same."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from .camera import Camera
+from .jit import kernel
+from .render import Renderer
+from .scene import Scene
+from .task import Worlds
+from .vehicle import drive
+
+
+class Backend:
+    """The engine's own dynamics and renderer. Other back ends override every method."""
+
+    def __init__(
+        self, scene: Scene, worlds: Worlds, vehicles: np.ndarray, cameras: Mapping[str, Camera], threads: int
+    ) -> None:
+        self._worlds, self._vehicles = worlds, vehicles
+        self._renderers = {name: Renderer(scene, camera, threads) for name, camera in cameras.items()}
+
+    def load(self, which: np.ndarray) -> None:
+        """Take in the layouts and starting poses that a reset has written."""
+
+    def move(self, which: np.ndarray) -> None:
+        """Run each vehicle up to its `due_substep`, and write its motion and its body's pose."""
+        _move(self._vehicles, self._worlds.bodies, which)
+
+    def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
+        """Each camera's pictures, as `Renderer.draw` gives them."""
+        layout, bodies, _ = self._worlds
+        return {name: r.draw(layout, bodies, layer, which) for name, r in self._renderers.items()}
+
+    def close(self) -> None:
+        pass
+
+
+@kernel
+def _move(vehicles: np.ndarray, bodies: np.ndarray, which: np.ndarray) -> None:
+    for world in which:
+        drive(vehicles[world], bodies[world])

@@ -1,6 +1,7 @@
 """A policy bundle: `policy.json` and ONNX networks, in one folder. `docs/formats.md` describes it."""
 
 import hashlib
+import inspect
 import json
 import os
 from dataclasses import asdict, dataclass, field, replace
@@ -197,6 +198,16 @@ def build_stage(description: dict[str, Any], networks: dict[str, OnnxModel]) -> 
         network = networks[check_choice("a stage's model", options["model"], networks)]
         options["model"] = Segmenter(network) if kind == "segmentation" else network
     return _STAGES[kind](**options)
+
+
+def describe_stage(stage: Stage) -> dict[str, Any]:
+    """Its kind and arguments. A model is given as it is, for the caller to name."""
+    kind = next((kind for kind, stage_type in _STAGES.items() if type(stage) is stage_type), None)
+    if kind is None:
+        raise UsageError(f"a bundle cannot hold a stage of type {type(stage).__name__}")
+    return {"stage": kind} | {
+        name: getattr(stage, name) for name in inspect.signature(type(stage)).parameters
+    }
 
 
 def _read_network(folder: Path, name: str, sha256: str) -> OnnxModel:

@@ -21,22 +21,30 @@ def load_policy(
 
     Args:
         task: for the expert and for controllers. A bundle knows its own.
-        segmenter: an ONNX file whose masks the policy is to act on.
+        segmenter: whose masks the policy is to act on, as `load_segmenter` takes it.
     """
-    network = None if segmenter is None else OnnxModel.from_file(segmenter)
+    model = None if segmenter is None else load_segmenter(segmenter)
     file, _, attribute = str(name).rpartition(":")
     if name == "expert":
-        if network:
+        if model:
             raise UsageError(
                 "the expert does not look at pictures, so it has no use for a segmenter"
             )
         return Expert(task)
     if file.lower().endswith(".py"):
-        return Controller.from_file(
-            task, Path(file).expanduser(), attribute, network and Segmenter(network)
-        )
+        return Controller.from_file(task, Path(file).expanduser(), attribute, model)
     bundle = load_bundle(name)
-    return bundle.with_segmenter(network) if network else bundle
+    return bundle.with_segmenter(model.network) if model else bundle
+
+
+def load_segmenter(name: str | os.PathLike[str]) -> Segmenter:
+    """From an ONNX file, or the one that a shipped policy or a bundle holds."""
+    if Path(name).suffix.lower() == ".onnx":
+        return Segmenter(OnnxModel.from_file(Path(name).expanduser()))
+    segmenter = load_bundle(name).segmenter
+    if segmenter is None:
+        raise UsageError(f"{name} has no segmenter")
+    return segmenter
 
 
 def load_bundle(name: str | os.PathLike[str]) -> Bundle:

@@ -2,29 +2,23 @@
 
 import shlex
 import sys
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
 
-from sim2real_agents import Bundle, evaluate, load_policy
+from sim2real_agents import evaluate, load_segmenter
 from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_agents.inputs import named_pictures
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
-from sim2real_agents.onnx_model import OnnxModel, Segmenter
 from sim2real_agents.progress import console
 from sim2real_agents.video import film, write_video
 from sim2real_envs.errors import UsageError, check_count, import_extra
 from sim2real_envs.files import require_unused
 
-from .options import Assignments, Command, EnvCommand, PolicyCommand, parse_assignments
-
-
-def _new_name(stem: str, suffix: str = "") -> Path:
-    return Path("runs", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}")
+from .options import Assignments, Command, EnvCommand, PolicyCommand, new_name, parse_assignments
 
 
 @dataclass(kw_only=True)
@@ -35,11 +29,13 @@ class Train(EnvCommand):
     """line"""
     algo: str = "cue"
     """cue (a mask, then a waypoint), rara, ppo, sac, bc or dagger."""
+    observation: str | None = None
+    """What ppo, sac, bc and dagger look at: masks (the default), waypoints or pixels."""
     recipe: Assignments = field(default_factory=list)
     """A setting of the algorithm, such as mask_steps=10000. Repeatable."""
     seed: int = 0
-    episodes: int = 200
-    """How many unseen episodes to evaluate on."""
+    episodes: int | None = None
+    """How many unseen episodes to evaluate on. The default is 200, or 16 for rara."""
     out: Path | None = None
     """A new folder for the run. The default is under runs/."""
     resume: bool = False
@@ -50,9 +46,14 @@ class Train(EnvCommand):
             raise UsageError("--resume needs --out, the folder of the run")
         jobs = import_extra("sim2real_agents.training.job", "train")
         job = jobs.Job(
-            self.task, self.algo, self.seed, self.keywords, parse_assignments(self.recipe)
+            self.task,
+            self.algo,
+            self.seed,
+            self.keywords,
+            parse_assignments(self.recipe),
+            self.observation,
         )
-        folder, command = self.out or _new_name(self.task), shlex.join(["sim2real", *sys.argv[1:]])
+        folder, command = self.out or new_name(self.task), shlex.join(["sim2real", *sys.argv[1:]])
         try:
             return jobs.train(job, folder, self.episodes, self.resume, command)
         except KeyboardInterrupt:
@@ -73,7 +74,7 @@ class Play(PolicyCommand):
     seed: int = EVALUATION_SEED
 
     def run(self) -> dict[str, Any]:
-        policy, path = self.load(), self.video or _new_name("play", ".mp4")
+        policy, path = self.load(), self.video or new_name("play", ".mp4")
         require_unused(path)
         first = check_count("seed", self.seed, 0, 2**62)
         with policy.make_env(**self.keywords) as env:
@@ -106,19 +107,13 @@ class Segment(Command):
     """A new folder for the masks."""
     labels: Path | None = None
     """A folder of true masks, named as the pictures are, to score against."""
-    segmenter: Path | None = None
+    segmenter: str | None = None
     """Your own ONNX segmenter, in place of the policy's."""
 
     def run(self) -> dict[str, Any]:
-        file = self.segmenter or (self.policy if self.policy.lower().endswith(".onnx") else None)
-        if file:
-            return segment_files(
-                Segmenter(OnnxModel.from_file(file)), self.input, self.out, self.labels
-            )
-        policy = load_policy(self.policy)
-        if not isinstance(policy, Bundle) or policy.segmenter is None:
-            raise UsageError(f"{self.policy} has no segmenter")
-        return segment_files(policy.segmenter, self.input, self.out, self.labels)
+        return segment_files(
+            load_segmenter(self.segmenter or self.policy), self.input, self.out, self.labels
+        )
 
 
 @dataclass(kw_only=True)

@@ -9,6 +9,7 @@ import tyro
 
 from sim2real_envs.errors import MissingExtraError, UsageError
 
+from .bench import Bench
 from .commands import Eval, Inspect, Play, Segment, Train
 
 _COMMANDS: dict[str, Any] = {
@@ -17,6 +18,7 @@ _COMMANDS: dict[str, Any] = {
     "eval": Eval,
     "segment": Segment,
     "inspect": Inspect,
+    "bench": Bench,
 }
 
 

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import ast
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,10 @@ from sim2real_agents import Policy, load_policy
 from sim2real_envs import UsageError
 
 Assignments = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KEY=VALUE")]
+
+
+def new_name(stem: str, suffix: str = "") -> Path:
+    return Path("runs", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}")
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:
@@ -56,8 +61,8 @@ class PolicyCommand(EnvCommand):
     """A shipped name, a bundle, expert, or your own controller as file.py:name."""
     task: str = "line"
     """The task of the expert or of a controller."""
-    segmenter: Path | None = None
-    """Your own ONNX segmenter, whose masks the policy acts on."""
+    segmenter: str | None = None
+    """An ONNX file, or a policy that has a segmenter, whose masks to act on."""
     backend: str | None = None
     """The simulator: native or pybullet."""
 

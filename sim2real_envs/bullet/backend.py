@@ -22,10 +22,20 @@ _MAX_WORLDS = 64  # each is a PyBullet client, with some 30 MB of buffers
 
 class Backend(backend.Backend):
     def __init__(
-        self, scene: Scene, worlds: Worlds, vehicles: np.ndarray, cameras: Mapping[str, Camera], threads: int
+        self,
+        scene: Scene,
+        worlds: Worlds,
+        vehicles: np.ndarray,
+        cameras: Mapping[str, Camera],
+        threads: int,
     ) -> None:
         count = check_count("num_envs on PyBullet", len(vehicles), high=_MAX_WORLDS)
-        self._scene, self._bodies, self._vehicles, self._cameras = scene, worlds.bodies, vehicles, cameras
+        self._scene, self._bodies, self._vehicles, self._cameras = (
+            scene,
+            worlds.bodies,
+            vehicles,
+            cameras,
+        )
         self._folder = tempfile.TemporaryDirectory(prefix="sim2real-textures-")
         layouts = (Layout(*(part[index] for part in worlds.layout)) for index in range(count))
         self._bullets = [BulletWorld(scene, layout, self._texture_file) for layout in layouts]
@@ -60,7 +70,9 @@ class Backend(backend.Backend):
             space = layer_space(camera, layer, 256)
             pictures[name] = np.zeros((len(self._bullets), *space.shape), space.dtype)
             for index in which:
-                pictures[name][index] = self._bullets[index].draw(camera, self._bodies[index], layer)
+                pictures[name][index] = self._bullets[index].draw(
+                    camera, self._bodies[index], layer
+                )
         return pictures
 
     def close(self) -> None:

@@ -52,13 +52,19 @@ class BulletWorld:
             mesh = self._scene.meshes[instance["mesh"]]
             for slot in np.unique(mesh.materials):
                 material = materials[instance["first_material"] + slot]
-                triangles = face_triangles(mesh, slot, instance["scale"] or 1.0, material["texture_repeats"])
+                triangles = face_triangles(
+                    mesh, slot, instance["scale"] or 1.0, material["texture_repeats"]
+                )
                 self._instance_of[self._add(triangles, material, is_solid=True)] = index
         tubes = tubes[tubes["radius"] > 0]
         for slot in np.unique(tubes["material"]):
             chain = tubes[tubes["material"] == slot]
             for start in range(0, len(chain), _TUBES_PER_BODY):
-                self._add(tube_triangles(chain[start : start + _TUBES_PER_BODY]), materials[slot], is_solid=False)
+                self._add(
+                    tube_triangles(chain[start : start + _TUBES_PER_BODY]),
+                    materials[slot],
+                    is_solid=False,
+                )
         self.place_instances()
         self.robot = Quadrotor(client, body)
         client.changeVisualShape(self.robot.id, -1, rgbaColor=(0, 0, 0, 0))  # out of its own view
@@ -67,7 +73,9 @@ class BulletWorld:
         client, solid = self.client, -1
         visual = client.createVisualShape(pybullet.GEOM_MESH, **triangles._asdict())
         if is_solid:
-            solid = client.createCollisionShape(pybullet.GEOM_MESH, vertices=triangles.vertices, indices=triangles.indices)
+            solid = client.createCollisionShape(
+                pybullet.GEOM_MESH, vertices=triangles.vertices, indices=triangles.indices
+            )
         body = client.createMultiBody(0, solid, visual)
         look: dict[str, Any] = {"rgbaColor": (*material["colour"].clip(0, 1), 1)}
         texture = int(material["texture"])
@@ -83,7 +91,9 @@ class BulletWorld:
         for body, index in self._instance_of.items():
             instance = self._layout.instances[index]
             position = instance["position"] if instance["scale"] > 0 else _OUT_OF_SIGHT
-            self.client.resetBasePositionAndOrientation(body, position, pybullet.getQuaternionFromEuler(instance["angles"]))
+            self.client.resetBasePositionAndOrientation(
+                body, position, pybullet.getQuaternionFromEuler(instance["angles"])
+            )
 
     def draw(self, camera: Camera, body: Record, layer: str) -> np.ndarray:
         (height, width), light = camera.size, self._layout.lights
@@ -105,7 +115,11 @@ class BulletWorld:
             labels[list(self._labels)] = list(self._labels.values())
             return labels[bodies]
         if layer == "depth":
-            metres = FAR_M * NEAR_M / (FAR_M - (FAR_M - NEAR_M) * np.reshape(depth, camera.size).astype(float))
+            metres = (
+                FAR_M
+                * NEAR_M
+                / (FAR_M - (FAR_M - NEAR_M) * np.reshape(depth, camera.size).astype(float))
+            )
             return np.where(bodies < 0, FAR_M, np.minimum(metres, FAR_M))
         picture = np.asarray(colour, np.uint8).reshape(height, width, 4)[..., :3].copy()
         picture[bodies < 0] = (255 * light["horizon"]).clip(0, 255)
@@ -114,7 +128,11 @@ class BulletWorld:
 
 def _view_matrix(camera: Camera, body: Record) -> list[float]:
     world_from_body = np.array(rotation_matrix(body["angles"]))
-    axes = world_from_body @ rotation_matrix(camera.mount.angles_rad) @ rotation_matrix(body["mount_twist"])
+    axes = (
+        world_from_body
+        @ rotation_matrix(camera.mount.angles_rad)
+        @ rotation_matrix(body["mount_twist"])
+    )
     eye = body["position"] + world_from_body @ (camera.mount.position_m + body["mount_shift"])
     return pybullet.computeViewMatrix(eye, eye + axes[:, 0], axes[:, 2])
 

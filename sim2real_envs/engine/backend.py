@@ -16,10 +16,17 @@ class Backend:
     """The engine's own dynamics and renderer. Other back ends override every method."""
 
     def __init__(
-        self, scene: Scene, worlds: Worlds, vehicles: np.ndarray, cameras: Mapping[str, Camera], threads: int
+        self,
+        scene: Scene,
+        worlds: Worlds,
+        vehicles: np.ndarray,
+        cameras: Mapping[str, Camera],
+        threads: int,
     ) -> None:
         self._worlds, self._vehicles = worlds, vehicles
-        self._renderers = {name: Renderer(scene, camera, threads) for name, camera in cameras.items()}
+        self._renderers = {
+            name: Renderer(scene, camera, threads) for name, camera in cameras.items()
+        }
 
     def load(self, which: np.ndarray) -> None:
         """Take in the layouts and starting poses that a reset has written."""

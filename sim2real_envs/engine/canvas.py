@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import simd
-from .geometry import Matrix, Vector, add, dot, mix, multiply, scale
+from .geometry import Matrix, Vector, add, mix, multiply, scale
 from .jit import Record, compiled, inlined
 from .scene import PLAIN_TEXEL
 

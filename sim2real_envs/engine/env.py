@@ -40,7 +40,8 @@ class Simulated:
                 close = difflib.get_close_matches(name, known, n=1)
                 hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
                 raise UsageError(f"unknown keyword {name!r}: {hint}")
-        task = self.task_type(**{name: keywords.pop(name) for name in for_task if name in keywords})
+        self.task_keywords = {name: keywords.pop(name) for name in for_task if name in keywords}
+        task = self.task_type(**self.task_keywords)
         self.simulator = Simulator(task, count, threads, **keywords)
         self.render_mode, self._has_reset = render_mode, False
         self._describe()

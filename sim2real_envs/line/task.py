@@ -59,7 +59,10 @@ class LineFollowing(Task):
             stray_colours=np.array([random_colour(rng, 1, unlike=cue) for _ in range(256)]),
         )
         self._capacity = len(points) or round(routes.LONGEST_SHAPE_M / routes.SPACING_M)
-        self.scene = Scene([Mesh.ground(_FLOOR_MARGIN_M + np.abs(points).max(initial=0), world.FLOOR_MATERIAL)], textures)
+        self.scene = Scene(
+            [Mesh.ground(_FLOOR_MARGIN_M + np.abs(points).max(initial=0), world.FLOOR_MATERIAL)],
+            textures,
+        )
         self.time_limit_s = 5 + self._capacity * routes.SPACING_M / _SLOWEST_PACE_MPS
 
     def allocate(self, count: int) -> Layout:

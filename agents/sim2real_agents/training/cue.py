@@ -1,6 +1,7 @@
 """Learns to follow a visual cue in two stages, as RARA does: first its mask, then where to go."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,7 @@ from sim2real_envs.line.floors import floor_textures, procedural_floors
 from sim2real_wrappers import vector
 
 from ..bundle import Bundle
-from ..onnx_model import OnnxModel
+from ..onnx_model import OnnxModel, Segmenter
 from .augment import Rng, spoil_masks
 from .export import Function, bundle_for, to_onnx
 from .fit import fit, mixed_precision, run_generator, tensor, training_seed
@@ -101,7 +102,13 @@ class CueLearner:
         held_out = flights.flight % 10 == 0
         return flights.rows(shows_line & ~held_out), flights.rows(shows_line & held_out)
 
-    def dressed(self, flights: Flights, rng: Rng) -> np.ndarray:
+    def validation_flights(self, frames: int) -> Flights:
+        """Frames from across the white world's held-out flights, with the recipe's augmentation."""
+        held_out = self.white_flights[1]
+        chosen = held_out.rows(np.linspace(0, len(held_out.masks) - 1, frames).astype(int))
+        return chosen._replace(observations=self._dressed(chosen, np.random.default_rng(0)))
+
+    def _dressed(self, flights: Flights, rng: Rng) -> np.ndarray:
         """Whole frames, with the recipe's backgrounds and changes."""
         sampler = Sampler(self.recipe, self._backgrounds, rng)
         frames = zip(flights.observations, flights.masks, strict=True)
@@ -202,36 +209,32 @@ class CueLearner:
         features = []
         with torch.no_grad(), mixed_precision():
             for rows in np.array_split(chosen, -(-len(chosen) // 8)):
-                planes = as_planes(tensor(self.dressed(flights.rows(rows), rng)))
+                planes = as_planes(tensor(self._dressed(flights.rows(rows), rng)))
                 features.append(self.network(planes)[1].permute(0, 2, 3, 1).half().cpu().numpy())
         labels = flights._replace(observations=flights.observations[:0], masks=flights.masks[:0])
         return np.concatenate(features), labels.rows(chosen)
 
     def _bundle(self, head: nn.Module) -> Bundle:
-        networks, stages = {"segmenter": self.segmenter()}, []
-        envs = self._make_envs(8, control=self.recipe.head, start="anywhere")
+        segmenter, envs = self.segmenter(), self._make_envs(8, control=self.recipe.head)
         if self._is_small:
-            options: Any = {"encoding": "grey", "size": _SMALL_MASK_SIZE}
-            stages.append({"stage": "segmentation", "model": "segmenter", **options})
-            envs = vector.SegmentationObservation(envs, **options)
+            envs = vector.SegmentationObservation(
+                envs, Segmenter(segmenter), encoding="grey", size=_SMALL_MASK_SIZE
+            )
         else:
             head = Function(
                 lambda pictures, network, head: head(network(self._prepare(pictures))[1]),
                 self.network,
                 head,
             )
-        samples, scale = (
-            envs.reset(seed=0)[0],
-            torch.tensor(self._world.action_scale, dtype=torch.float32),
-        )
         if self.recipe.head == "waypoint":
-            networks["waypoint"] = to_onnx(head, samples, "waypoint")
-            stages.append({"stage": "waypoints", "model": "waypoint"})
-            head, samples = nn.Identity(), 3 * networks["waypoint"](samples)
+            envs = vector.WaypointObservation(
+                envs, to_onnx(head, envs.reset(seed=0)[0], "waypoint")
+            )
+            head = nn.Identity()
+        scale = torch.tensor(envs.unwrapped.action_scale, dtype=torch.float32)
         actor = Function(lambda inputs, head: (head(inputs) / scale).clamp(-1, 1), head)
-        return bundle_for(
-            self._world, stages, networks | {"actor": to_onnx(actor, samples, "actor")}
-        )
+        bundle = bundle_for(envs, to_onnx(actor, envs.reset(seed=0)[0], "actor"))
+        return replace(bundle, networks=bundle.networks | {"segmenter": segmenter})
 
 
 def mask_loss(logits: torch.Tensor, true: torch.Tensor, recipe: CueRecipe) -> torch.Tensor:

@@ -1,7 +1,9 @@
 """Turns PyTorch modules into checked ONNX networks, and networks into a bundle."""
 
 import copy
+import json
 import logging
+import os
 import warnings
 from collections.abc import Callable
 from importlib.metadata import version
@@ -12,9 +14,12 @@ import torch
 from torch import nn
 
 from sim2real_envs.errors import UsageError
+from sim2real_wrappers.camera_match import CameraMatch
+from sim2real_wrappers.segmentation import Segmentation
+from sim2real_wrappers.stage import stages_of
 
-from ..bundle import Bundle
-from ..onnx_model import OnnxModel
+from ..bundle import Bundle, describe_stage
+from ..onnx_model import OnnxModel, Segmenter
 
 TOLERANCE = 1e-4
 
@@ -65,19 +70,51 @@ def to_onnx(
     return network
 
 
-def bundle_for(env: Any, stages: list[dict[str, Any]], networks: dict[str, OnnxModel]) -> Bundle:
-    """A bundle for the world under `env`, as that is now configured."""
-    world = env.unwrapped
+def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
+    """A bundle of the world under `env`, as that is now configured, and of the stages around it."""
+    world, stages, networks = env.unwrapped, [], {"actor": actor}
+    camera = next(iter(world.cameras.values()))
+    for stage in stages_of(env):
+        if isinstance(stage, CameraMatch):
+            camera = stage.camera
+            continue
+        description = describe_stage(stage)
+        model = description.get("model")
+        if model is not None:
+            name = description["model"] = (
+                "segmenter" if isinstance(stage, Segmentation) else "waypoint"
+            )
+            networks[name] = model.network if isinstance(model, Segmenter) else model
+            if not isinstance(networks[name], OnnxModel):
+                raise UsageError(
+                    f"a bundle can only hold a {name} that is ONNX: load yours with load_segmenter or OnnxModel.from_file"
+                )
+        stages.append(description)
     return Bundle(
         task=world.task.name,
         robot=world.robot,
-        camera=next(iter(world.cameras.values())),
+        camera=camera,
         control=world.control,
         rate_hz=world.rate_hz,
         action_scale=world.action_scale.tolist(),
         stages=stages,
         networks=networks,
+        env_keywords=_storable(world.task_keywords),
         origin={
             "versions": {name: version(name) for name in ("sim2real-envs", "torch", "gymnasium")}
         },
+    )
+
+
+def _storable(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords as JSON holds them, less lists of pictures, which are too large to."""
+    small = {
+        key: value
+        for key, value in keywords.items()
+        if key != "floor" or isinstance(value, str | os.PathLike)
+    }
+    return json.loads(
+        json.dumps(
+            small, default=lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v.tolist()
+        )
     )

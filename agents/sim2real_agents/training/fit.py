@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from torch import nn
+
+from sim2real_envs.errors import UsageError
 
 from .run import Run
 
@@ -82,3 +85,12 @@ def run_generator(run: Run, purpose: str, step: int = 0) -> np.random.Generator:
 def training_seed(rng: np.random.Generator) -> int:
     """A seed for worlds, far above those of evaluation."""
     return int(rng.integers(2**32, 2**62))
+
+
+def require_memory(what: str, size_bytes: int, recipe_key: str) -> None:
+    free_bytes = psutil.virtual_memory().available
+    if size_bytes > 0.8 * free_bytes:
+        raise UsageError(
+            f"{what} would take {size_bytes / 1e9:,.1f} GB, and {free_bytes / 1e9:,.1f} GB is free: "
+            f"lower it with --recipe {recipe_key}=N"
+        )

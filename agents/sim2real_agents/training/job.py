@@ -9,7 +9,6 @@ from typing import Any
 import gymnasium as gym
 
 from sim2real_envs import TASKS
-from sim2real_envs.engine.threads import usable_cores
 from sim2real_envs.errors import UsageError, check_choice, check_count
 from sim2real_envs.files import atomically
 
@@ -17,69 +16,90 @@ from ..bundle import Bundle
 from ..evaluation import EVALUATION_SEED, evaluate
 from ..video import film, write_video
 from .cue import CueLearner
-from .recipes import RECIPES, changed
+from .imitation import imitate
+from .observations import ENV_DEFAULTS, OBSERVATIONS, observed
+from .recipes import RECIPES, CueRecipe, ImitationRecipe, changed
+from .reinforcement import reinforce
 from .run import Run
-
-# The bundle describes these in fields of its own.
-_DESCRIBED_KEYWORDS = {"robot", "cameras", "image_size", "control", "rate_hz"}
 
 
 @dataclass(frozen=True)
 class Job:
-    """What to train. `keywords` go to the env, and `changes` to the algorithm's recipe."""
+    """What to train.
+
+    Attributes:
+        keywords: for the env.
+        changes: to the algorithm's recipe.
+        observation: `masks` (the default), `waypoints` or `pixels`. `cue` and `rara` take none.
+    """
 
     task: str
     algo: str = "cue"
     seed: int = 0
     keywords: dict[str, Any] = field(default_factory=dict)
     changes: dict[str, Any] = field(default_factory=dict)
+    observation: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("the task", self.task, TASKS)
         check_count("seed", self.seed, 0, 2**32 - 1)
+        if not isinstance(self.recipe, CueRecipe):
+            vars(self)["observation"] = check_choice(
+                "observation", self.observation or "masks", OBSERVATIONS
+            )
+        elif self.observation:
+            raise UsageError(
+                f"{self.algo} learns its own masks from pixels: --observation is for ppo, sac, bc and dagger"
+            )
+        elif self.keywords.get("control", self.recipe.head) != self.recipe.head:
+            raise UsageError(
+                f"{self.algo} takes its control from its head: use --recipe head={self.keywords['control']}"
+            )
 
     @property
     def recipe(self) -> Any:
         return changed(RECIPES[check_choice("algo", self.algo, RECIPES)], self.changes)
 
     def make_envs(self, num_envs: int, force: dict[str, Any] | None = None, **defaults: Any) -> Any:
-        keywords = {"threads": usable_cores()} | defaults | self.keywords | (force or {})
-        return gym.make_vec(TASKS[self.task], num_envs, **keywords)
+        """The job's keywords win over `defaults`, and `force` over both."""
+        defaults = ENV_DEFAULTS.get(self.observation or "", {}) | defaults
+        envs = gym.make_vec(TASKS[self.task], num_envs, **defaults | self.keywords | (force or {}))
+        return observed(envs, self.observation) if self.observation else envs
 
     def open_run(self, folder: Path, resume: bool = False) -> Run:
         settings = {
-            "task": self.task,
-            "algo": self.algo,
-            "seed": self.seed,
-            "keywords": self.keywords,
+            name: getattr(self, name)
+            for name in ("task", "algo", "seed", "observation", "keywords")
         }
         return Run(folder, settings | {"recipe": asdict(self.recipe)}, resume)
 
     def learn(self, run: Run) -> Bundle:
-        if self.keywords.get("control", self.recipe.head) != self.recipe.head:
-            raise UsageError(
-                f"{self.algo} takes its control from its head: use --recipe head={self.keywords['control']}"
-            )
-        bundle = CueLearner(self.make_envs, self.recipe, run).learn()
-        kept = {
-            key: value
-            for key, value in run.settings["keywords"].items()
-            if key not in _DESCRIBED_KEYWORDS
-        }
-        return replace(bundle, env_keywords=kept, origin=run.settings | bundle.origin)
+        recipe = self.recipe
+        if isinstance(recipe, CueRecipe):
+            return CueLearner(self.make_envs, recipe, run).learn()
+        learner: Any = imitate if isinstance(recipe, ImitationRecipe) else reinforce
+        return learner(self.make_envs, recipe, run)
 
 
 def train(
-    job: Job, folder: Path, episodes: int = 200, resume: bool = False, command: str | None = None
+    job: Job,
+    folder: Path,
+    episodes: int | None = None,
+    resume: bool = False,
+    command: str | None = None,
 ) -> dict[str, Any]:
     """Fill `folder` with `bundle/`, `video.mp4`, `results.json`, `logs/` and `checkpoints/`."""
+    if episodes is None:  # the paper's network takes twenty times as long to fly
+        episodes = 16 if getattr(job.recipe, "network", None) == "residual" else 200
     started_s = time.monotonic()
     check_count("episodes", episodes)
     run = job.open_run(folder, resume)
     try:
         if not (folder / "bundle").exists():
             learnt = job.learn(run)
-            replace(learnt, origin={"command": command} | learnt.origin).save(folder / "bundle")
+            replace(learnt, origin={"command": command} | run.settings | learnt.origin).save(
+                folder / "bundle"
+            )
         learning_s = time.monotonic() - started_s
         bundle = Bundle.load(folder / "bundle")  # what is measured is what was saved
         results = evaluate(bundle, episodes)

@@ -88,7 +88,90 @@ PAPER_BUDGET: dict[str, Any] = {
     "anneal": False,
 }
 
-RECIPES: dict[str, Any] = {"cue": CueRecipe(), "rara": RARA}
+
+def _require_positive(recipe: Any, *names: str) -> None:
+    for name in names:
+        check_range(name, getattr(recipe, name), 1e-9, 1e12)
+
+
+@dataclass(frozen=True)
+class PpoRecipe:
+    steps: int = 600_000
+    worlds: int = 128
+    rollout_steps: int = 32
+    batch: int = 512
+    epochs: int = 4
+    learning_rate: float = 1.5e-3
+    """It falls linearly, here and in SAC."""
+    gamma: float = 0.95
+    gae_lambda: float = 0.9
+    first_spread: float = 0.4
+    """The standard deviation of exploration at the start."""
+    width: int = 64
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "steps", "worlds", "epochs", "first_spread", "width")
+        check_count("batch", self.batch, 2)
+        check_count("rollout_steps", self.rollout_steps, 2)
+        check_range("gamma", self.gamma, 0, 1)
+
+
+@dataclass(frozen=True)
+class SacRecipe:
+    steps: int = 200_000
+    worlds: int = 32
+    updates_per_step: int = 2
+    """For each step of all the worlds."""
+    buffer_size: int = 200_000
+    random_steps: int = 4_000
+    batch: int = 256
+    learning_rate: float = 2e-3
+    gamma: float = 0.95
+    tau: float = 0.02
+    first_entropy_weight: float = 0.01
+    width: int = 64
+
+    def __post_init__(self) -> None:
+        _require_positive(
+            self,
+            "steps",
+            "worlds",
+            "updates_per_step",
+            "buffer_size",
+            "batch",
+            "first_entropy_weight",
+            "width",
+        )
+        check_range("gamma", self.gamma, 0, 1)
+
+
+@dataclass(frozen=True)
+class ImitationRecipe:
+    rounds: int = 1
+    """One is behaviour cloning. More are DAgger."""
+    frames: int = 100_000
+    """Recorded in each round."""
+    steps: int = 4_000
+    """Of each round."""
+    batch: int = 128
+    learning_rate: float = 3e-3
+    wobble: float = 0.6
+    """The largest disturbance to the actions flown."""
+    longest_steps: int = 250
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "rounds", "frames", "steps")
+        check_count("batch", self.batch, 2)
+
+
+RECIPES: dict[str, Any] = {
+    "cue": CueRecipe(),
+    "rara": RARA,
+    "ppo": PpoRecipe(),
+    "sac": SacRecipe(),
+    "bc": ImitationRecipe(),
+    "dagger": ImitationRecipe(rounds=4, frames=30_000, steps=1_200, wobble=0.2),
+}
 
 
 def changed(recipe: Any, changes: dict[str, Any]) -> Any:

@@ -1,0 +1,149 @@
+"""PPO and SAC, which are Stable-Baselines3's, with our small encoder and checkpoints."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+
+from sim2real_wrappers.sb3 import SB3VecEnv
+
+from ..bundle import Bundle
+from ..progress import console
+from .convert import to_bundle
+from .fit import DEVICE, require_memory, run_generator, training_seed
+from .networks import SmallEncoder
+from .recipes import PpoRecipe, SacRecipe
+from .run import Run
+
+
+class SmallExtractor(BaseFeaturesExtractor):
+    """`SmallEncoder` for SB3, which has already put channels first and divided by 255."""
+
+    def __init__(self, observation_space: spaces.Box, features_dim: int = 128) -> None:
+        super().__init__(observation_space, features_dim)
+        channels, *size = observation_space.shape
+        self.layers = SmallEncoder((*size, channels), features_dim).layers
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.layers(observations)
+
+
+def reinforce(make_envs: Callable[..., Any], recipe: PpoRecipe | SacRecipe, run: Run) -> Bundle:
+    envs = make_envs(recipe.worlds)
+    model: Any = (
+        _ppo(envs, recipe, run) if isinstance(recipe, PpoRecipe) else _sac(envs, recipe, run)
+    )
+    model.set_logger(Logger(None, [_TensorBoard(run)]))
+    phase, parts = type(model).__name__.lower(), _parts(model)
+    start = model.num_timesteps = run.restore(phase, parts)
+    if isinstance(model, SAC) and model.replay_buffer is not None:
+        buffer, rows = model.replay_buffer, start // recipe.worlds
+        buffer.pos, buffer.full = rows % buffer.buffer_size, rows >= buffer.buffer_size
+    if start < recipe.steps:
+        model.env.seed(training_seed(run_generator(run, phase, start)))
+        with run.phase(phase, parts, start, recipe.steps) as reached:
+            log_interval = 1 if isinstance(model, PPO) else 200  # rollouts, or else episodes
+            model.learn(
+                recipe.steps - start,
+                _BetweenUpdates(reached),
+                log_interval,
+                reset_num_timesteps=False,
+            )
+    return to_bundle(model, envs)
+
+
+def _shared(
+    envs: Any, recipe: PpoRecipe | SacRecipe, run: Run, **policy_keywords: Any
+) -> dict[str, Any]:
+    is_picture = len(envs.single_observation_space.shape) == 3
+    extractor = (
+        {"features_extractor_class": SmallExtractor, "share_features_extractor": True}
+        if is_picture
+        else {}
+    )
+    return {
+        "policy": "CnnPolicy" if is_picture else "MlpPolicy",
+        "env": SB3VecEnv(envs),
+        "learning_rate": lambda remaining: recipe.learning_rate * max(remaining, 0.02),
+        "batch_size": recipe.batch,
+        "gamma": recipe.gamma,
+        "seed": run.settings["seed"],
+        "device": DEVICE if is_picture else "cpu",  # a small MLP is slower on a GPU
+        "policy_kwargs": {"net_arch": [recipe.width] * (1 if is_picture else 2)}
+        | extractor
+        | policy_keywords,
+    }
+
+
+def _ppo(envs: Any, recipe: PpoRecipe, run: Run) -> PPO:
+    rollout_bytes = recipe.worlds * recipe.rollout_steps * envs.single_observation_space.low.nbytes
+    require_memory("a rollout", 2 * rollout_bytes, "rollout_steps")
+    shared = _shared(envs, recipe, run, log_std_init=float(np.log(recipe.first_spread)))
+    return PPO(
+        n_steps=recipe.rollout_steps, n_epochs=recipe.epochs, gae_lambda=recipe.gae_lambda, **shared
+    )
+
+
+def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
+    # Two observations, the action, and a float32 each for the reward, the ending and a time-out.
+    row_bytes = (
+        2 * envs.single_observation_space.low.nbytes + envs.single_action_space.low.nbytes + 12
+    )
+    require_memory("the replay buffer", recipe.buffer_size * row_bytes, "buffer_size")
+    console.print(f"replay buffer: {recipe.buffer_size * row_bytes / 1e6:,.0f} MB")
+    return SAC(
+        buffer_size=recipe.buffer_size,
+        learning_starts=recipe.random_steps,
+        gradient_steps=recipe.updates_per_step,
+        tau=recipe.tau,
+        ent_coef=f"auto_{recipe.first_entropy_weight}",
+        **_shared(envs, recipe, run),
+    )
+
+
+def _parts(model: Any) -> dict[str, Any]:
+    if isinstance(model, PPO):
+        return {"policy": model.policy, "optimiser": model.policy.optimizer}
+    replay = {
+        f"replay_{name}": a
+        for name, a in vars(model.replay_buffer).items()
+        if isinstance(a, np.ndarray)
+    }
+    return replay | {
+        "policy": model.policy,
+        "actor_optimiser": model.actor.optimizer,
+        "critic_optimiser": model.critic.optimizer,
+        "entropy": model.log_ent_coef,
+        "entropy_optimiser": model.ent_coef_optimizer,
+    }
+
+
+class _BetweenUpdates(BaseCallback):
+    def __init__(self, reached: Callable[[int], None]) -> None:
+        super().__init__()
+        self._reached = reached
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_start(self) -> None:
+        self._reached(self.model.num_timesteps)
+
+    _on_training_end = _on_rollout_start
+
+
+class _TensorBoard(KVWriter):
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def write(
+        self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0
+    ) -> None:
+        for name, value in key_values.items():
+            self._run.log(name, float(value), step)

@@ -1,0 +1,48 @@
+"""The models in RARA's tables, as switches on one recipe, and the budgets that they train on."""
+
+from pathlib import Path
+from typing import Any
+
+from sim2real_agents.progress import console
+from sim2real_agents.training.cue import CueLearner
+from sim2real_agents.training.job import Job
+from sim2real_agents.training.recipes import PAPER_BUDGET
+from sim2real_agents.training.run import SETTINGS
+
+BUDGETS: dict[str, dict[str, Any]] = {
+    "smoke": {"white_frames": 200, "mask_steps": 2, "head_frames": 32, "head_steps": 2},
+    "cpu": {},
+    "paper": PAPER_BUDGET,
+}
+BASELINE, DEEP, BEST = "Brightness FG", "DS", "DS with TL"
+
+
+def rara_switches(backgrounds: Path) -> dict[str, dict[str, Any]]:
+    """Table I's rows. Each is a change to the paper's best model."""
+    places, dtd = (str(backgrounds / name) for name in ("photos", "textures"))
+    plain = {"foreground_brightness": False, "deep_supervision": False, "triplet_weight": 0.0}
+    on_places = plain | {"backgrounds": (places,)}
+    return {
+        "Vanilla": plain | {"backgrounds": ()},
+        "Places BG": on_places,
+        "DTD BG": plain | {"backgrounds": (dtd,)},
+        "DTD and Places BG": plain | {"backgrounds": (dtd, places)},
+        BASELINE: on_places | {"foreground_brightness": True},
+        "Hue FG": on_places | {"foreground_hue": True},
+        "Blur FG": on_places | {"foreground_blur": True},
+        DEEP: {"backgrounds": (places,), "triplet_weight": 0.0},
+        BEST: {"backgrounds": (places,)},
+    }
+
+
+def rara_job(switches: dict[str, Any], budget: str) -> Job:
+    return Job("line", "rara", keywords={"cameras": "paper"}, changes=switches | BUDGETS[budget])
+
+
+def learner_for(name: str, job: Job, out: Path) -> CueLearner:
+    """It trains in a folder under `out`, and goes on from whatever that already holds."""
+    console.print(name)
+    folder = out / "models" / name.lower().replace(" ", "-")
+    return CueLearner(
+        job.make_envs, job.recipe, job.open_run(folder, resume=(folder / SETTINGS).exists())
+    )

@@ -1,0 +1,51 @@
+"""The `bench` command."""
+
+import inspect
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tyro
+
+from sim2real_benchmarks.report import publish
+from sim2real_envs.errors import UsageError, import_extra
+from sim2real_envs.files import require_unused
+
+from .options import Command, new_name
+
+
+@dataclass(kw_only=True)
+class Bench(Command):
+    """Reproduce one table, and write it as JSON and Markdown."""
+
+    name: Annotated[Literal["speed", "line-masks", "line-flight"], tyro.conf.Positional]
+    out: Path | None = None
+    """Where results go. Models already trained there are reused. The default is under runs/."""
+    seconds: float | None = None
+    """speed: the length of each of a row's three timings (default 1.5)."""
+    photos: Path | None = None
+    """line-masks: a folder of real photos, with images/ and masks/."""
+    backgrounds: Path | None = None
+    """line-masks, line-flight: a folder with photos/, such as Places, and textures/, such as DTD."""
+    budget: Literal["smoke", "cpu", "paper"] | None = None
+    """line-masks, line-flight: how long each row trains (default cpu). The paper's needs a GPU."""
+
+    def run(self) -> dict[str, Any]:
+        measure = import_extra(
+            f"sim2real_benchmarks.{self.name.replace('-', '_')}", "train"
+        ).measure
+        options = ("seconds", "photos", "backgrounds", "budget")
+        given = {name: getattr(self, name) for name in options if getattr(self, name) is not None}
+        parameters = inspect.signature(measure).parameters
+        for name in options:
+            if name in given and name not in parameters:
+                raise UsageError(f"bench {self.name} takes no --{name}")
+            if (
+                name not in given
+                and name in parameters
+                and parameters[name].default is inspect.Parameter.empty
+            ):
+                raise UsageError(f"bench {self.name} needs --{name}")
+        out = self.out or new_name("bench")
+        require_unused(out / f"{self.name}.json")
+        return publish(self.name, measure(out, **given), out)

@@ -1,0 +1,52 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from sim2real_agents import load_policy
+from sim2real_cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Pictures that the project may not ship, in `shared/data` beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"the evaluation pictures are not in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return load_policy("line")
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command that must succeed, and return its JSON."""
+
+    def run(*arguments):
+        status = main([*map(str, arguments), "--json"])
+        out, err = capfd.readouterr()
+        assert status == 0, err
+        return json.loads(out)
+
+    return run
+
+
+@pytest.fixture
+def cli_error(capfd):
+    """Run a command that must fail, and return its one line."""
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        out, err = capfd.readouterr()
+        assert (status, out) == (1, "")
+        assert err.splitlines()[-1].startswith("error: ")
+        return err.splitlines()[-1]
+
+    return run

@@ -1,0 +1,159 @@
+import re
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from sim2real_agents.masks import iou
+from sim2real_agents.video import read_video
+from sim2real_envs import TASKS
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def frame():
+    env = gym.make(TASKS["line"], image_size=(225, 400))
+    return env.reset(seed=0)[0], env.draw("labels")
+
+
+def test_play_films_the_mask_and_the_waypoint(cli, cli_error, tmp_path):
+    video = tmp_path / "flight.mp4"
+    cli("play", "line", "--video", video, "--set", "line=paper")
+    frames = np.stack(list(read_video(video))).astype(int)
+    assert cli("inspect", video)["frames"] == len(frames) > 30
+    for colour in ((255, 0, 200), (255, 230, 0)):
+        assert np.count_nonzero(np.abs(frames[10] - colour).max(axis=2) < 60) > 50
+    assert "already exists" in cli_error("play", "line", "--video", video)
+
+
+def test_segment_writes_ids_at_each_pictures_size_however_it_was_saved(cli, frame, tmp_path):
+    picture, photos = Image.fromarray(frame[0]), tmp_path / "photos"
+    (photos / "day 2").mkdir(parents=True)
+    picture.save(photos / "plain.png")
+    picture.convert("RGBA").save(photos / "day 2" / "alpha.v1.PNG")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture.rotate(90, expand=True).save(photos / "phone.JPG", exif=exif, quality=95)
+    (photos / "notes.txt").write_text("not a picture")
+
+    assert cli("segment", "line", photos, "--out", tmp_path / "masks")["frames"] == 3
+    for name in ("plain.png", "day 2/alpha.v1.png", "phone.png"):
+        ids = np.array(Image.open(tmp_path / "masks" / name))
+        assert set(np.unique(ids)) == {0, 1}
+        assert iou(ids == 1, frame[1] == 1) > 0.8
+
+
+def test_segment_leaves_nothing_behind_when_it_fails(cli_error, frame, tmp_path):
+    photos = tmp_path / "photos"
+    photos.mkdir()
+    Image.fromarray(frame[0]).save(photos / "a.png")
+    (photos / "b.jpg").write_text("cut short")
+    assert "b.jpg" in cli_error("segment", "line", photos, "--out", tmp_path / "masks")
+    assert list(tmp_path.iterdir()) == [photos]
+    assert "already exists" in cli_error("segment", "line", photos, "--out", photos)
+    (photos / "b.jpg").rename(photos / "A.jpg")
+    assert "share the name" in cli_error("segment", "line", photos, "--out", tmp_path / "masks")
+
+
+@pytest.mark.parametrize("scores", ["two classes", "logit", "probability"])
+def test_a_users_own_segmenter_is_scored_and_flown(cli, tmp_path, scores):
+    blueness = torch.nn.Conv2d(3, 2 if scores == "two classes" else 1, 1).requires_grad_(False)
+    blueness.weight[:], blueness.bias[:] = 0, 0
+    blueness.weight[-1, :, 0, 0], blueness.bias[-1] = torch.tensor([-50.0, 0, 50]), -3
+    network = torch.nn.Sequential(
+        blueness, torch.nn.Sigmoid() if scores == "probability" else torch.nn.Identity()
+    )
+    onnx = tmp_path / "mine.onnx"
+    torch.onnx.export(
+        network.eval(), (torch.zeros(1, 3, 200, 200),), onnx, external_data=False, verbose=False
+    )
+    env = gym.make(TASKS["line"], floor="white", randomize=0, line="paper")
+    Image.fromarray(env.reset(seed=0)[0]).save(tmp_path / "a.png")
+    (tmp_path / "labels").mkdir()
+    Image.fromarray(env.draw("labels")).save(tmp_path / "labels" / "a.png")
+
+    assert (
+        cli(
+            "segment",
+            "line",
+            tmp_path / "a.png",
+            "--segmenter",
+            onnx,
+            "--labels",
+            tmp_path / "labels",
+        )["mean_iou"]
+        > 0.95
+    )
+    flight = (
+        "eval",
+        "line",
+        "--segmenter",
+        onnx,
+        "--episodes",
+        2,
+        "--set",
+        "line=paper",
+        "--set",
+        "floor=white",
+    )
+    assert cli(*flight)["success_rate"] == 1
+    assert cli(*flight, "--set", "cue_color=red", "--set", "rate_hz=2")["success_rate"] == 0
+
+
+def test_the_example_controller_follows_a_line(cli):
+    controller = f"{ROOT / 'examples' / 'controller.py'}:follow"
+    assert cli("eval", controller, "--segmenter", "line", "--episodes", 3)["success_rate"] == 1
+
+
+def test_inspect_describes_the_shipped_bundle(cli):
+    described = cli("inspect", "line")
+    assert (described["task"], described["control"], described["uses_truth"]) == (
+        "line",
+        "waypoint",
+        False,
+    )
+    assert described["origin"]["command"] in (ROOT / "docs" / "benchmarks.md").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_the_readmes_python_runs():
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    names = {}
+    exec("\n".join(blocks), names)
+    assert names["info"]["is_success"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["eval", "lime"], "no policy 'lime'"),
+        (["eval", "line", "--episodes", 0], "episodes"),
+        (["eval", "line", "--set", "spiral"], "KEY=VALUE"),
+        (["eval", "line", "--set", "lines=spiral"], "did you mean 'line'"),
+        (["eval", "missing.py:act"], "no Python file"),
+        (["play", "line", "--video", "flight.txt"], ".mp4"),
+        (["segment", "line", "nowhere", "--out", "masks"], "nowhere"),
+        (["train", "maze"], "task"),
+        (["train", "line", "--algo", "dqn"], "algo"),
+        (["train", "line", "--recipe", "mask_steps=many"], "mask_steps"),
+        (
+            ["train", "line", "--algo", "sac", "--recipe", "buffer_size=1000000000"],
+            "replay buffer would take",
+        ),
+        (["train", "line", "--resume", "--out", "nowhere"], "no run to resume"),
+        (["bench", "line-masks"], "needs --photos"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_no_files(
+    cli_error, tmp_path, monkeypatch, arguments, cause
+):
+    monkeypatch.chdir(tmp_path)
+    assert cause in cli_error(*arguments)
+    assert not list(tmp_path.iterdir())

@@ -96,14 +96,14 @@ def _require_positive(recipe: Any, *names: str) -> None:
 
 @dataclass(frozen=True)
 class PpoRecipe:
-    steps: int = 600_000
+    steps: int = 1_500_000
     worlds: int = 128
     rollout_steps: int = 32
     batch: int = 512
     epochs: int = 4
     learning_rate: float = 1.5e-3
     """It falls linearly, here and in SAC."""
-    gamma: float = 0.95
+    gamma: float = 0.99
     gae_lambda: float = 0.9
     first_spread: float = 0.4
     """The standard deviation of exploration at the start."""
@@ -118,7 +118,7 @@ class PpoRecipe:
 
 @dataclass(frozen=True)
 class SacRecipe:
-    steps: int = 200_000
+    steps: int = 400_000
     worlds: int = 32
     updates_per_step: int = 2
     """For each step of all the worlds."""
@@ -126,7 +126,7 @@ class SacRecipe:
     random_steps: int = 4_000
     batch: int = 256
     learning_rate: float = 2e-3
-    gamma: float = 0.95
+    gamma: float = 0.99
     tau: float = 0.02
     first_entropy_weight: float = 0.01
     width: int = 64

@@ -1,10 +1,12 @@
 """Camera tasks for sim-to-real learning. Importing the package registers them with Gymnasium."""
 
+from typing import Any
+
 import gymnasium
 
 from .engine.camera import Camera, Mount
 from .engine.robot import Robot
-from .errors import UsageError
+from .errors import UsageError, check_choice
 
 __all__ = ["TASKS", "Camera", "Mount", "Robot", "UsageError"]
 
@@ -19,3 +21,9 @@ gymnasium.register(
     order_enforce=False,
     disable_env_checker=True,
 )
+
+
+def task_type(name: str) -> Any:
+    """The `Task` subclass, whose attributes name its classes and bound its waypoints."""
+    entry_point = gymnasium.spec(TASKS[check_choice("task", name, TASKS)]).entry_point
+    return gymnasium.envs.registration.load_env_creator(str(entry_point)).task_type  # type: ignore[attr-defined]

@@ -10,7 +10,9 @@ from numba import njit
 from sim2real_envs import TASKS
 from sim2real_envs.engine import kalman
 from sim2real_envs.engine.dynamics import MOTION, advance, nominal_model
-from sim2real_envs.engine.robot import BEBOP
+from sim2real_envs.engine.robot import find_robot
+
+BEBOP = find_robot("bebop")
 
 
 def make(**keywords):

@@ -118,7 +118,7 @@ def test_a_tube_matches_an_analytic_cylinder(seed):
         rng.uniform(0.03, 0.1),
     )
     half = rng.normal(0, 0.7, 3)
-    studio.tubes[0] = middle - half, middle + half, radius, 0
+    studio.tubes[0] = middle - half, middle + half, radius, 0, False
 
     axis, rays = half / np.linalg.norm(half), studio.rays()[1]
     across, offset = np.cross(rays, axis), np.cross(eye - middle, axis)

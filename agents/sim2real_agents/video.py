@@ -79,7 +79,7 @@ def read_video(path: Path) -> Iterator[np.ndarray]:
 
 def _frame(env: Any, info: dict[str, Any], path: list[np.ndarray], caption: str) -> np.ndarray:
     world = env.unwrapped
-    camera = next(iter(world.cameras.values()))
+    camera = world.camera
     picture, ids, waypoint = world.draw("colour"), None, None
     for stage in stages_of(env):
         if isinstance(stage, CameraMatch):

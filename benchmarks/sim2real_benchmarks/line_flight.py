@@ -12,7 +12,7 @@ from sim2real_agents.evaluation import Episode, run_episodes, waypoint_error_m
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.training.cue import CueLearner
 from sim2real_agents.training.job import Job
-from sim2real_envs.engine.robot import BEBOP
+from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.files import atomically
 from sim2real_wrappers.stage import stages_of
 
@@ -31,13 +31,14 @@ _PAPER = {
     BEST: (0.0117, 0.0149, "5 of 5"),
     _VELOCITIES: (0.1077, 0.2946, "0 of 5"),
 }
+_BEBOP = find_robot("bebop")
 _MISMATCHES = {
-    "none": BEBOP,
+    "none": _BEBOP,
     "gains × 0.6, lags × 2, 0.25 s latency": replace(
-        BEBOP, gains=(2.29, 2.42, 0.58, 1.04), lags_s=(0.34, 0.43, 0.32, 0.61), latency_s=0.25
+        _BEBOP, gains=(2.29, 2.42, 0.58, 1.04), lags_s=(0.34, 0.43, 0.32, 0.61), latency_s=0.25
     ),
     "gains × 1.5, lags × 2, 0.4 s latency": replace(
-        BEBOP, gains=(5.72, 6.06, 1.46, 2.61), lags_s=(0.34, 0.43, 0.32, 0.61), latency_s=0.4
+        _BEBOP, gains=(5.72, 6.06, 1.46, 2.61), lags_s=(0.34, 0.43, 0.32, 0.61), latency_s=0.4
     ),
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import pybullet
 from PIL import Image
 
 from ..engine import backend
@@ -48,7 +49,7 @@ class Backend(backend.Backend):
 
     def load(self, which: np.ndarray) -> None:
         for index in which:
-            self._bullets[index].load(self._bodies[index])
+            self._bullets[index].load(self._bodies[index], self._vehicles[index]["model"]["flies"])
 
     def move(self, which: np.ndarray) -> None:
         for index in which:
@@ -59,10 +60,16 @@ class Backend(backend.Backend):
                 _pilot(self._vehicles, index, substep == 0)
                 robot.push(vehicle["controller"]["command"], vehicle["model"], 1 / PHYSICS_HZ)
                 world.client.stepSimulation()
-                robot.sense()
-                motion["pose"] = (*robot.position, robot.angles[2])
-                motion["rates"] = (*robot.velocity, robot.spin[2])
-            body["position"], body["angles"] = robot.position, robot.angles
+                position, orientation = world.client.getBasePositionAndOrientation(robot.id)
+                velocity, spin = world.client.getBaseVelocity(robot.id)
+                body["position"], body["angles"] = (
+                    position,
+                    pybullet.getEulerFromQuaternion(orientation),
+                )
+                motion["pose"], motion["rates"] = (
+                    (*position, body["angles"][2]),
+                    (*velocity, spin[2]),
+                )
 
     def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
         pictures = {}

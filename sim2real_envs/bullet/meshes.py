@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.scene import Mesh
+from ..engine.scene import TUBE_OVERLAP_RADII, Mesh
 
 _TUBE_SIDES = 10
 _QUAD_AS_TRIANGLES = np.array([0, 1, 2, 0, 2, 3])
@@ -44,9 +44,11 @@ def tube_triangles(tubes: np.ndarray) -> Triangles:
     across = _unit(np.cross(axes, np.where(np.abs(axes[:, 2:]) < 0.9, (0, 0, 1), (1, 0, 0))))
     angles = np.linspace(0, 2 * np.pi, _TUBE_SIDES + 1)[:, None]
     rim = np.cos(angles) * across[:, None] + np.sin(angles) * np.cross(axes, across)[:, None]
-    normals = np.stack([rim[:, :-1], rim[:, 1:], rim[:, 1:], rim[:, :-1]], axis=2)
-    overlap = 0.15 * tubes["radius"][:, None] * axes
+    offsets = np.stack([rim[:, :-1], rim[:, 1:], rim[:, 1:], rim[:, :-1]], axis=2)
+    normals, flat = offsets.copy(), tubes["is_flat"]
+    offsets[flat, :, :, 2], normals[flat] = 0, (0, 0, 1)  # tape is a tube pressed flat
+    overlap = TUBE_OVERLAP_RADII * tubes["radius"][:, None] * axes
     start, end = tubes["start"] - overlap, tubes["end"] + overlap
     centres = np.stack([start, start, end, end], axis=1)[:, None]
-    corners = (centres + tubes["radius"][:, None, None, None] * normals).reshape(-1, 4, 3)
+    corners = (centres + tubes["radius"][:, None, None, None] * offsets).reshape(-1, 4, 3)
     return _from_quads(corners, normals.reshape(-1, 4, 3), np.zeros((len(corners), 4, 2)))

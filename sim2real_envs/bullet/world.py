@@ -17,6 +17,7 @@ from ..engine.scene import NO_TEXTURE, Layout, Scene
 from ..engine.vehicle import PHYSICS_HZ
 from .meshes import Triangles, face_triangles, tube_triangles
 from .quadrotor import Quadrotor
+from .rover import Rover
 
 _OUT_OF_SIGHT = (0, 0, -10 * FAR_M)
 _TUBES_PER_BODY = 32  # small bodies are culled sooner, and fit PyBullet's limit on vertices
@@ -40,7 +41,7 @@ class BulletWorld:
         self._scene, self._layout, self._texture_file = scene, layout, texture_file
         self.client = _Client()
 
-    def load(self, body: Record) -> None:
+    def load(self, body: Record, flies: bool) -> None:
         client, (_, materials, instances, tubes) = self.client, self._layout
         client.resetSimulation()
         client.setGravity(0, 0, -GRAVITY_MPS2)
@@ -66,8 +67,9 @@ class BulletWorld:
                     is_solid=False,
                 )
         self.place_instances()
-        self.robot = Quadrotor(client, body)
-        client.changeVisualShape(self.robot.id, -1, rgbaColor=(0, 0, 0, 0))  # out of its own view
+        self.robot = Quadrotor(client, body) if flies else Rover(client, body)
+        for link in range(-1, client.getNumJoints(self.robot.id)):  # keep it out of its own view
+            client.changeVisualShape(self.robot.id, link, rgbaColor=(0, 0, 0, 0))
 
     def _add(self, triangles: Triangles, material: Record, is_solid: bool) -> int:
         client, solid = self.client, -1

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .dynamics import AXES
-from .geometry import clamp, put, turn
+from .geometry import clamp, length, put, turn
 from .jit import Record, compiled, inlined
 from .kalman import FILTER, TICK_S, pose_ago, predict, start_filter
 from .scene import record
@@ -22,20 +22,28 @@ _STEERING_RANGE_M = 0.25  # a nearer waypoint has no useful bearing, so turning 
 _ACCELERATION_PER_MPS = 2.3
 _TRIM_PER_METRE, _MAX_TRIM_MPS2 = 0.3, 0.4
 
+_VELOCITY, _WAYPOINT, _DIRECT = range(3)
+
 CONTROLLER = record(
     estimator=FILTER,
-    target=AXES,  # a point in the odometry frame, or rates in the body's
+    target=AXES,  # rates in the body frame, a point in the odometry frame, or a driver's command
+    target_kind="i8",
+    speed_cap_mps="f8",  # slows the robot along the same path
     trim=("f8", 2),  # the integral term, in the odometry frame, where wind is steady
+    velocity_error=("f8", 2),
     command=AXES,
-    has_waypoint="?",
 )
 
 
 @inlined
-def rates_towards(forward: float, left: float, up: float, limits: np.ndarray) -> tuple[float, ...]:
+def rates_towards(forward: float, left: float, up: float, model: Record) -> tuple[float, ...]:
     """The body-frame velocity and yaw rate that lead to a body-frame point."""
-    fade = min(math.hypot(forward, left) / _STEERING_RANGE_M, 1.0) ** 2
-    yaw_rate = _YAW_RATE_PER_RADIAN * fade * math.atan2(left, abs(forward))
+    distance_m, limits = math.hypot(forward, left), model.speed_limits
+    turning = min(distance_m / _STEERING_RANGE_M, 1.0) ** 2 * math.atan2(left, abs(forward))
+    yaw_rate = _YAW_RATE_PER_RADIAN * turning
+    if not model.flies:  # pure pursuit, a little tighter so that the line stays in view
+        yaw_rate = 2.5 * turning * min(_SPEED_PER_METRE, limits[0] / max(distance_m, 1e-6))
+        left = up = 0.0
     return (
         clamp(_SPEED_PER_METRE * forward, -limits[0], limits[0]),
         clamp(_SPEED_PER_METRE * left, -limits[1], limits[1]),
@@ -48,6 +56,7 @@ def rates_towards(forward: float, left: float, up: float, limits: np.ndarray) ->
 def start_controller(controller: Record, motion: Record) -> None:
     start_filter(controller.estimator, motion)
     set_velocity(controller, (0.0, 0.0, 0.0, 0.0))
+    controller.speed_cap_mps = math.inf
     put(controller.trim, (0.0, 0.0))
     put(controller.command, controller.target)
 
@@ -55,7 +64,7 @@ def start_controller(controller: Record, motion: Record) -> None:
 @inlined
 def set_velocity(controller: Record, rates: np.ndarray) -> None:
     put(controller.target, rates)
-    controller.has_waypoint = False
+    controller.target_kind = _VELOCITY
 
 
 @inlined
@@ -64,26 +73,57 @@ def set_waypoint(controller: Record, waypoint: np.ndarray, age_ticks: int) -> No
     pose = pose_ago(controller.estimator, age_ticks)
     x, y = turn(waypoint[0], waypoint[1], pose[3])
     put(controller.target, (pose[0] + x, pose[1] + y, pose[2] + waypoint[2]))
-    controller.has_waypoint = True
+    controller.target_kind = _WAYPOINT
+
+
+@inlined
+def set_command(controller: Record, model: Record, command: np.ndarray) -> None:
+    """Pass a driver's command through. As on the Bebop, no tilt at all means to brake and hover."""
+    put(controller.target, command)
+    controller.target_kind = _DIRECT
+    if model.tilts and command[0] == 0 and command[1] == 0:
+        set_velocity(
+            controller, (0.0, 0.0, command[2] * model.gains[2], command[3] * model.gains[3])
+        )
 
 
 @compiled
 def steer(controller: Record, model: Record) -> None:
-    """Set `controller.command` for the next tick, each axis from -1 to 1."""
-    now, target, trim = controller.estimator.now, controller.target, controller.trim
+    """Set `controller.command`, in the driver's units. No time passes."""
+    now, target, command = controller.estimator.now, controller.target, controller.command
     yaw = now.pose[3]
-    wanted = target[0], target[1], target[2], target[3]
-    if controller.has_waypoint:
+    put(command, target)
+    put(controller.velocity_error, (0.0, 0.0))
+    if controller.target_kind == _DIRECT:
+        return
+    if controller.target_kind == _WAYPOINT:
         forward, left = turn(target[0] - now.pose[0], target[1] - now.pose[1], -yaw)
-        wanted = rates_towards(forward, left, target[2] - now.pose[2], model.speed_limits)
+        put(command, rates_towards(forward, left, target[2] - now.pose[2], model))
+    slowing = min(1.0, controller.speed_cap_mps / max(length(command), 1e-9))
+    for axis in range(4):
+        command[axis] *= slowing
+    if model.tilts:
+        velocity, trim = (
+            turn(now.rates[0], now.rates[1], -yaw),
+            turn(controller.trim[0], controller.trim[1], -yaw),
+        )
+        errors = command[0] - velocity[0], command[1] - velocity[1]
+        put(controller.velocity_error, turn(errors[0], errors[1], yaw))
+        for axis in range(2):
+            command[axis] = (
+                _ACCELERATION_PER_MPS * errors[axis]
+                + model.drags_per_s[axis] * velocity[axis]
+                + trim[axis]
+            )
+    for axis in range(4):
+        limit = model.command_limits[axis]
+        command[axis] = clamp(command[axis] / model.gains[axis], -limit, limit)
 
-    velocity, body_trim = turn(now.rates[0], now.rates[1], -yaw), turn(trim[0], trim[1], -yaw)
-    errors = wanted[0] - velocity[0], wanted[1] - velocity[1]
-    world_errors = turn(errors[0], errors[1], yaw)
+
+@compiled
+def tick(controller: Record, model: Record) -> None:
+    """Let one tick pass under the present command."""
     for axis in range(2):
-        push = _ACCELERATION_PER_MPS * errors[axis] + model.drags_per_s[axis] * velocity[axis]
-        controller.command[axis] = clamp((push + body_trim[axis]) / model.gains[axis], -1.0, 1.0)
-        controller.command[2 + axis] = clamp(wanted[2 + axis] / model.gains[2 + axis], -1.0, 1.0)
-        total = trim[axis] + _TRIM_PER_METRE * world_errors[axis] * TICK_S
-        trim[axis] = clamp(total, -_MAX_TRIM_MPS2, _MAX_TRIM_MPS2)
+        total = controller.trim[axis] + _TRIM_PER_METRE * controller.velocity_error[axis] * TICK_S
+        controller.trim[axis] = clamp(total, -_MAX_TRIM_MPS2, _MAX_TRIM_MPS2)
     predict(controller.estimator, model, controller.command)

@@ -12,14 +12,22 @@ from .scene import record
 GRAVITY_MPS2 = 9.81
 AXES = ("f8", 4)  # x, y, z, yaw
 
-MODEL = record(speed_limits=AXES, gains=AXES, lags_s=AXES, drags_per_s=("f8", 2))
+MODEL = record(
+    speed_limits=AXES,
+    command_limits=AXES,
+    gains=AXES,
+    lags_s=AXES,
+    drags_per_s=("f8", 2),
+    flies="?",
+    tilts="?",
+)
 # Pose and rates are in the world's frame. `lean` is the forward and left acceleration from tilt.
 MOTION = record(pose=AXES, rates=AXES, lean=("f8", 2))
 
 
 def nominal_model(robot: Robot) -> np.ndarray:
     """An array of one `MODEL`."""
-    return np.array([(robot.speed_limits, robot.gains, robot.lags_s, robot.drags_per_s)], MODEL)
+    return np.array([tuple(getattr(robot, name) for name in MODEL.names or ())], MODEL)
 
 
 @inlined
@@ -31,19 +39,29 @@ def copy_motion(target: Record, source: Record) -> None:
 
 @inlined
 def _lagged(response: float, model: Record, command: np.ndarray, axis: int, dt_s: float) -> float:
-    settled = model.gains[axis] * clamp(command[axis], -1.0, 1.0)
+    limit = model.command_limits[axis]
+    settled = model.gains[axis] * clamp(command[axis], -limit, limit)
     return response + (settled - response) * min(dt_s / (model.lags_s[axis] + dt_s / 2), 1.0)
 
 
 @compiled
 def advance(motion: Record, model: Record, command: np.ndarray, dt_s: float) -> None:
     pose, rates, lean = motion.pose, motion.rates, motion.lean
-    for axis in range(2):
-        lean[axis] = _lagged(lean[axis], model, command, axis, dt_s)
-        rates[2 + axis] = _lagged(rates[2 + axis], model, command, 2 + axis, dt_s)
+    for axis in range(2, 4):
+        rates[axis] = _lagged(rates[axis], model, command, axis, dt_s)
     forward, left = turn(rates[0], rates[1], -pose[3])
-    forward += (lean[0] - model.drags_per_s[0] * forward) * dt_s
-    left += (lean[1] - model.drags_per_s[1] * left) * dt_s
+    if model.tilts:
+        for axis in range(2):
+            lean[axis] = _lagged(lean[axis], model, command, axis, dt_s)
+        forward += (lean[0] - model.drags_per_s[0] * forward) * dt_s
+        left += (lean[1] - model.drags_per_s[1] * left) * dt_s
+    elif model.flies:
+        lean[0] = (_lagged(forward, model, command, 0, dt_s) - forward) / dt_s
+        lean[1] = (_lagged(left, model, command, 1, dt_s) - left) / dt_s
+        forward, left = forward + lean[0] * dt_s, left + lean[1] * dt_s
+    else:  # wheels turn the velocity with the body, and do not slide
+        speed = math.copysign(math.hypot(forward, left), forward)
+        forward, left = _lagged(speed, model, command, 0, dt_s), 0.0
     rates[0], rates[1] = turn(forward, left, pose[3])
     for axis in range(4):
         pose[axis] += rates[axis] * dt_s

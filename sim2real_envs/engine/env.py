@@ -42,6 +42,7 @@ class Simulated:
                 raise UsageError(f"unknown keyword {name!r}: {hint}")
         self.task_keywords = {name: keywords.pop(name) for name in for_task if name in keywords}
         task = self.task_type(**self.task_keywords)
+        self.task_keywords.pop("robot", None)  # `robot` describes it in full
         self.simulator = Simulator(task, count, threads, **keywords)
         self.render_mode, self._has_reset = render_mode, False
         self._describe()
@@ -53,6 +54,11 @@ class Simulated:
     @property
     def cameras(self) -> Mapping[str, Camera]:
         return self.simulator.cameras
+
+    @property
+    def camera(self) -> Camera:
+        """The first."""
+        return next(iter(self.cameras.values()))
 
     @property
     def robot(self) -> Robot:

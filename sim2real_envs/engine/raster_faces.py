@@ -33,14 +33,17 @@ from .geometry import (
     compose,
     cross,
     dot,
+    length,
     rotation,
     scale,
     subtract,
     transpose,
+    unit,
 )
 from .jit import Record, compiled, inlined
-from .scene import NO_TEXTURE, PLAIN_TEXEL, PackedScene
+from .scene import NO_TEXTURE, PLAIN_TEXEL, TUBE_OVERLAP_RADII, PackedScene
 
+_STRIP_UVS = np.array([[0.0, 1], [1, 1], [1, 0]])
 _SEAM_PX = 1e-4  # neighbours overlap by this much, so that rounding opens no crack
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits of a float32
 
@@ -59,8 +62,7 @@ def draw_instance(
     turned, size = compose(view.optical_from_world, world_from_mesh), instance.scale
     optical_from_mesh = scale(turned[0], size), scale(turned[1], size), scale(turned[2], size)
     origin = apply(view.optical_from_world, subtract(instance.position, view.eye))
-    cx, cy = principal_point(view)
-    intrinsics = (view.fx, 0.0, cx), (0.0, view.fy, cy), (0.0, 0.0, 1.0)
+    intrinsics = _intrinsics(view)
     projection, offset = compose(intrinsics, optical_from_mesh), apply(intrinsics, origin)
     eye = scale(apply(transpose(turned), origin), -1 / size)
 
@@ -79,6 +81,44 @@ def draw_instance(
             _draw_face(
                 canvas, view, scene, _project(face, projection, offset), face.uvs, material, colour
             )
+
+
+@compiled
+def draw_strips(
+    canvas: Canvas,
+    view: View,
+    scene: PackedScene,
+    tubes: np.ndarray,
+    materials: np.ndarray,
+    light: Record,
+) -> None:
+    """Draw the flat ones among the tubes."""
+    projection = compose(_intrinsics(view), view.optical_from_world)
+    for index in range(len(tubes)):
+        strip = tubes[index]
+        if not strip.is_flat or strip.radius == 0:
+            continue
+        start, span = subtract(strip.start, view.eye), subtract(strip.end, strip.start)
+        if not in_view(
+            view, apply(view.optical_from_world, start), length(span) + 2 * strip.radius
+        ):
+            continue
+        overlap = scale(unit(span), TUBE_OVERLAP_RADII * strip.radius)
+        a, b = (
+            apply(projection, subtract(start, overlap)),
+            apply(projection, add(add(start, span), overlap)),
+        )
+        left = apply(projection, scale(unit(cross((0.0, 0.0, 1.0), span)), strip.radius))
+        corners = subtract(a, left), subtract(b, left), add(b, left), add(a, left)
+        material = materials[strip.material]
+        colour = lit(material.colour, light, max(0.0, light.towards_sun[2]))
+        _draw_face(canvas, view, scene, corners, _STRIP_UVS, material, colour)
+
+
+@inlined
+def _intrinsics(view: View) -> Matrix:
+    cx, cy = principal_point(view)
+    return (view.fx, 0.0, cx), (0.0, view.fy, cy), (0.0, 0.0, 1.0)
 
 
 @inlined

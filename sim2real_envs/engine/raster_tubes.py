@@ -24,9 +24,7 @@ from .canvas import (
 )
 from .geometry import Vector, add, apply, clamp, cross, dot, length, multiply, scale, subtract, unit
 from .jit import Record, compiled, inlined
-from .scene import PLAIN_TEXEL
-
-_OVERLAP_RADII = 0.15  # closes the gap on the outside of a bend of up to 17°
+from .scene import PLAIN_TEXEL, TUBE_OVERLAP_RADII
 
 
 @compiled
@@ -36,7 +34,7 @@ def draw_tubes(
     towards_sun = apply(view.optical_from_world, light.towards_sun)
     for index in range(len(tubes)):
         tube = tubes[index]
-        if tube.radius == 0:
+        if tube.radius == 0 or tube.is_flat:
             continue
         start = apply(view.optical_from_world, subtract(tube.start, view.eye))
         span = subtract(tube.end, tube.start)
@@ -102,7 +100,7 @@ def _draw_tube(
     towards_sun: Vector,
 ) -> None:
     axis = unit(subtract(end, start))
-    overlap = scale(axis, _OVERLAP_RADII * radius)
+    overlap = scale(axis, TUBE_OVERLAP_RADII * radius)
     start, end = subtract(start, overlap), add(end, overlap)
     top, bottom, leftmost, rightmost, lean, offset, reach = _outline(view, start, end, axis, radius)
     (cx, cy), per_fx, per_fy = principal_point(view), 1 / view.fx, 1 / view.fy

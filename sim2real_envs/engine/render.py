@@ -10,7 +10,7 @@ from .camera import OPTICAL_FROM_MOUNT, Camera
 from .canvas import FAR_M, SPARE_ROWS, Canvas, View, clear
 from .geometry import add, apply, compose, rotation, transpose
 from .jit import Record, compiled, inlined, kernel
-from .raster_faces import draw_instance
+from .raster_faces import draw_instance, draw_strips
 from .raster_tubes import draw_tubes
 from .scene import PLAIN_TEXEL, XYZ, Layout, PackedScene, Scene, record
 from .threads import take_ticket, thread_pool
@@ -101,6 +101,7 @@ def _draw(
         for instance in layout.instances[world]:
             if instance.scale > 0:
                 draw_instance(canvas, view, scene, instance, materials, light)
+        draw_strips(canvas, view, scene, layout.tubes[world], materials, light)
         draw_tubes(canvas, view, layout.tubes[world], materials, light)
         if layer == _COLOUR:
             _develop_colour(canvas, view, bodies[world], scene.texels, raw[world])

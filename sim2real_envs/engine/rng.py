@@ -32,3 +32,9 @@ def jitter(stream: np.ndarray, reach: float) -> float:
 def factor(stream: np.ndarray, most: float, dial: float) -> float:
     """Between 1/`most` and `most` at dial 1, uniform in the logarithm; exactly 1 at dial 0."""
     return most ** jitter(stream, dial)
+
+
+@inlined
+def pick(stream: np.ndarray, count: float) -> int:
+    """A whole number from 0, below `count`; 0 if `count` is."""
+    return int(uniform(stream, 0.0, count))

@@ -12,6 +12,7 @@ import numpy as np
 
 MAX_TEXTURE_SIDE_PX = 2048
 NO_TEXTURE = -1
+TUBE_OVERLAP_RADII = 0.15  # past each end, which closes the outside of a bend of up to 17°
 PLAIN_TEXEL = 0  # the index of a texel that leaves a colour as it is
 
 
@@ -27,7 +28,8 @@ MATERIAL = record(colour=RGB, gloss="f8", texture_repeats="f8", texture="i4", la
 # A placed mesh, hidden while its scale is 0. Its faces count materials from `first_material`.
 INSTANCE = record(position=XYZ, angles=XYZ, scale="f8", mesh="i4", first_material="i4")
 # An open-ended cylinder, hidden while its radius is 0: a piece of cable, or a pole.
-TUBE = record(start=XYZ, end=XYZ, radius="f8", material="i4")
+# A flat one is a strip of tape that faces up, two radii wide.
+TUBE = record(start=XYZ, end=XYZ, radius="f8", material="i4", is_flat="?")
 # A surface gives its colour × (ambient + sun × cosine). The sky has label 0.
 LIGHT = record(towards_sun=XYZ, sun=RGB, ambient=RGB, horizon=RGB, zenith=RGB)
 
@@ -56,6 +58,20 @@ class Mesh:
         """A square at z = 0, whose texture coordinates are in metres."""
         corners = half_side_m * np.array([[[-1.0, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]])
         return Mesh(corners, corners[..., :2] * (1, -1), np.array([material]))
+
+    @staticmethod
+    def box(size_m: Sequence[float], material: int) -> "Mesh":
+        """Four sides and a top, standing on the origin. Texture coordinates are in metres."""
+        top = np.array([[-1.0, -1, 2], [1, -1, 2], [1, 1, 2], [-1, 1, 2]]) * size_m / 2
+        foot, following = top * (1, 1, 0), [1, 2, 3, 0]
+        sides = np.stack([foot, foot[following], top[following], top], axis=1)
+        side_uvs = np.stack([sides[..., :2].sum(axis=2), -sides[..., 2]], axis=2)
+        return Mesh(
+            np.r_[sides, top[None]], np.r_[side_uvs, top[None, :, :2]], np.full(5, material)
+        )
+
+    def inside_out(self) -> "Mesh":
+        return Mesh(self.corners[:, ::-1], self.uvs[:, ::-1], self.materials)
 
 
 class PackedScene(NamedTuple):

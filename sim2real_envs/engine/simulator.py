@@ -9,15 +9,15 @@ from gymnasium import spaces
 
 from ..errors import UsageError, check_choice, check_count, check_range, import_extra
 from .camera import Camera
-from .control import CONTROLS, rates_towards
+from .control import rates_towards
 from .dynamics import nominal_model
 from .geometry import put
 from .jit import kernel
 from .render import BODY, LAYERS, layer_space
 from .rng import next_bits
-from .robot import Robot, find_robot
+from .robot import AnyRobot, Robot, find_robot
 from .task import EPISODE, Task, Worlds
-from .vehicle import PHYSICS_HZ, VEHICLE, Spread, Timing, launch, send
+from .vehicle import PHYSICS_HZ, SIMULATED_CONTROLS, VEHICLE, Spread, Timing, launch, send
 
 BACKENDS = {"native": "sim2real_envs.engine.backend", "pybullet": "sim2real_envs.bullet.backend"}
 MAX_WORLDS = 16384
@@ -36,8 +36,7 @@ class Simulator:
         *,
         image_size: tuple[int, int] | None = None,
         cameras: Cameras | None = None,
-        robot: str | Robot | Mapping[str, Any] | None = None,
-        actual_robot: str | Robot | Mapping[str, Any] | None = None,
+        actual_robot: AnyRobot | None = None,
         control: str = "velocity",
         rate_hz: float | None = None,
         randomize: float = 1.0,
@@ -48,14 +47,18 @@ class Simulator:
         check_choice("backend", backend, BACKENDS)
         self.task, self.layer = task, "colour"
         self.randomize = check_range("randomize", randomize, 0, 1)
-        self.robot = find_robot(task.default_robot if robot is None else robot)
+        self.robot = task.robot
         self.cameras = _choose_cameras(cameras, self.robot, image_size)
         self.everyone = np.arange(count)
         self.worlds = Worlds(task.allocate(count), np.zeros(count, BODY), np.zeros(count, EPISODE))
         self.vehicles = np.zeros(count, VEHICLE)
         self.vehicles["nominal"] = nominal_model(self.robot)
         actual = find_robot(self.robot if actual_robot is None else actual_robot)
-        self.vehicles["typical"] = nominal_model(actual)
+        if (actual.vehicle, actual.commands) != (self.robot.vehicle, self.robot.commands):
+            raise UsageError(
+                "actual_robot must be the same kind of vehicle as robot, with the same commands"
+            )
+        self.vehicles["model"] = self.vehicles["typical"] = nominal_model(actual)
         self.configure(control, task.default_rate_hz if rate_hz is None else rate_hz)
         self._timing = Timing.of(actual, self.robot)
         backend_type = import_extra(BACKENDS[backend], backend).Backend
@@ -64,17 +67,14 @@ class Simulator:
     def configure(
         self, control: str, rate_hz: float, action_scale: Sequence[float] | None = None
     ) -> None:
-        self.control = check_choice("control", control, CONTROLS)
-        self.rate_hz = check_range("rate_hz", rate_hz, 1, PHYSICS_HZ)
-        reach = (self.task.waypoint_reach_m,) * 3
-        widest = np.array(reach if control == "waypoint" else self.robot.speed_limits, float)
-        self.action_scale = widest if action_scale is None else np.array(action_scale, float)
-        if self.action_scale.shape != widest.shape or (self.action_scale > widest * 1.001).any():
-            raise UsageError(
-                f"an action scale of {self.action_scale.tolist()} does not fit this robot's "
-                f"{control} limits of {widest.tolist()}"
-            )
-        self.vehicles["takes_waypoints"] = control == "waypoint"
+        rate_hz = check_range("rate_hz", rate_hz, 1, PHYSICS_HZ)
+        check_choice("control", control, SIMULATED_CONTROLS)
+        self.action_scale = self.robot.action_scale(
+            control, self.task.waypoint_reach_m, action_scale
+        )
+        self.control, self.rate_hz = control, rate_hz
+        self._axes = np.array(self.robot.action_axes(control))
+        self.vehicles["control"] = SIMULATED_CONTROLS.index(control)
         self._step_limit = math.ceil(self.task.time_limit_s * self.rate_hz)
 
     @property
@@ -111,7 +111,16 @@ class Simulator:
     def step(self, actions: np.ndarray, which: np.ndarray) -> None:
         """Advance the listed worlds. `actions` is `float64`, with a row for every world."""
         _, bodies, episodes = self.worlds
-        _act(self.vehicles, bodies, episodes, which, actions, self.action_scale, self.rate_hz)
+        _act(
+            self.vehicles,
+            bodies,
+            episodes,
+            which,
+            actions,
+            self.action_scale,
+            self._axes,
+            self.rate_hz,
+        )
         self.backend.move(which)
         self.task.judge(self.worlds, which, 1 / self.rate_hz)
         _keep_time(episodes, which, self._step_limit)
@@ -134,9 +143,11 @@ class Simulator:
         """The body-frame velocity and yaw rate that lead to the true waypoint."""
         rates = np.empty((len(self.everyone), 4), np.float32)
         _follow_waypoints(self.worlds.episodes, self.vehicles, rates)
-        return rates
+        return rates[:, self.robot.axes]
 
     def expert_actions(self) -> np.ndarray:
+        if self.control == "driver":
+            raise UsageError("the expert gives velocities or waypoints, not a driver's commands")
         by_velocity = self.control == "velocity"
         wanted = self.expert_velocities() if by_velocity else self.worlds.episodes["waypoint"]
         return np.clip(wanted / self.action_scale, -1, 1).astype(np.float32)
@@ -192,11 +203,12 @@ def _act(
     which: np.ndarray,
     actions: np.ndarray,
     action_scale: np.ndarray,
+    axes: np.ndarray,
     rate_hz: float,
 ) -> None:
     for world in which:
         vehicle, episode = vehicles[world], episodes[world]
-        send(vehicle, actions[world], action_scale)
+        send(vehicle, actions[world], action_scale, axes)
         episode.steps += 1
         vehicle.due_substep = round(episode.steps * PHYSICS_HZ / rate_hz)
         bodies[world].noise_seed = next_bits(vehicle.stream)
@@ -212,5 +224,5 @@ def _keep_time(episodes: np.ndarray, which: np.ndarray, step_limit: int) -> None
 @kernel
 def _follow_waypoints(episodes: np.ndarray, vehicles: np.ndarray, rates: np.ndarray) -> None:
     for world in range(len(episodes)):
-        point, limits = episodes[world].waypoint, vehicles[world].nominal.speed_limits
-        put(rates[world], rates_towards(point[0], point[1], point[2], limits))
+        point = episodes[world].waypoint
+        put(rates[world], rates_towards(point[0], point[1], point[2], vehicles[world].nominal))

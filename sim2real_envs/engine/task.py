@@ -33,11 +33,11 @@ class Task(ABC):
     name: ClassVar[str]
     classes: ClassVar[Mapping[str, tuple[int, int, int]]]
     """The name and palette colour of each label, in order."""
-    default_robot: ClassVar[Robot]
     default_rate_hz: ClassVar[float]
     waypoint_reach_m: ClassVar[float]
     """No component of a waypoint is larger. It is also what a waypoint action of 1 means."""
 
+    robot: Robot
     scene: Scene
     time_limit_s: float
 

@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .control import CONTROLLER, set_velocity, set_waypoint, start_controller, steer
+from .control import (
+    CONTROLLER,
+    CONTROLS,
+    set_command,
+    set_velocity,
+    set_waypoint,
+    start_controller,
+    steer,
+    tick,
+)
 from .dynamics import AXES, MODEL, MOTION, advance, attitude, copy_motion
 from .geometry import put
 from .jit import Record, compiled, inlined
@@ -13,6 +22,8 @@ from .rng import factor, jitter
 from .robot import Robot
 from .scene import record
 
+SIMULATED_CONTROLS = (*CONTROLS, "driver")
+_VELOCITY, _WAYPOINT = range(2)
 PHYSICS_HZ = 120
 _SUBSTEPS_PER_TICK = PHYSICS_HZ // TICK_HZ
 _QUEUE_SUBSTEPS, _TRAIL_TICKS = 128, 32  # each holds over a second, twice the longest delay
@@ -64,7 +75,7 @@ VEHICLE = record(
     assumed_latency_ticks="i8",
     odometry_delay_ticks="i8",
     odometry_period_ticks="i8",
-    takes_waypoints="?",
+    control="i8",  # an index into SIMULATED_CONTROLS
 )
 
 
@@ -95,15 +106,16 @@ def launch(vehicle: Record, body: Record, timing: Timing, spread: Spread, dial: 
     vehicle.odometry_period_ticks = timing.odometry_period_ticks
     vehicle.odometry_noise = spread.odometry_noise * dial
     vehicle.substep = 0
+    put(vehicle.action, (0.0, 0.0, 0.0, 0.0))
     put(vehicle.motion.pose, body.position)
     vehicle.motion.pose[3] = body.angles[2]
     start_controller(vehicle.controller, vehicle.motion)
 
 
 @inlined
-def send(vehicle: Record, action: np.ndarray, action_scale: np.ndarray) -> None:
-    for axis in range(len(action)):
-        vehicle.action[axis] = min(max(action[axis], -1.0), 1.0) * action_scale[axis]
+def send(vehicle: Record, action: np.ndarray, action_scale: np.ndarray, axes: np.ndarray) -> None:
+    for index, axis in enumerate(axes):
+        vehicle.action[axis] = min(max(action[index], -1.0), 1.0) * action_scale[index]
 
 
 @compiled
@@ -115,26 +127,29 @@ def pilot(vehicle: Record, is_new: bool) -> None:
     sent = now - vehicle.latency_substeps
     if sent >= 0 and vehicle.is_new[sent % _QUEUE_SUBSTEPS]:
         arrived = vehicle.queue[sent % _QUEUE_SUBSTEPS]
-        if vehicle.takes_waypoints:
+        if vehicle.control == _VELOCITY:
+            set_velocity(controller, arrived)
+        elif vehicle.control == _WAYPOINT:
             set_waypoint(controller, arrived, vehicle.assumed_latency_ticks)
         else:
-            set_velocity(controller, arrived)
+            set_command(controller, vehicle.nominal, arrived)
     if now % _SUBSTEPS_PER_TICK == 0:
         _report_odometry(vehicle, now // _SUBSTEPS_PER_TICK)
         steer(controller, vehicle.nominal)
+        tick(controller, vehicle.nominal)
     vehicle.substep += 1
 
 
 @inlined
-def _report_odometry(vehicle: Record, tick: int) -> None:
-    copy_motion(vehicle.trail[tick % _TRAIL_TICKS], vehicle.motion)
-    measured = tick - vehicle.odometry_delay_ticks
+def _report_odometry(vehicle: Record, now: int) -> None:
+    copy_motion(vehicle.trail[now % _TRAIL_TICKS], vehicle.motion)
+    measured = now - vehicle.odometry_delay_ticks
     if measured >= 0 and measured % vehicle.odometry_period_ticks == 0:
         truth, report = vehicle.trail[measured % _TRAIL_TICKS], vehicle.report
         for axis in range(4):
             report.pose[axis] = truth.pose[axis] + jitter(vehicle.stream, vehicle.odometry_noise)
             report.rates[axis] = truth.rates[axis] + jitter(vehicle.stream, vehicle.odometry_noise)
-        correct(vehicle.controller.estimator, vehicle.nominal, report, tick - measured)
+        correct(vehicle.controller.estimator, vehicle.nominal, report, now - measured)
 
 
 @compiled

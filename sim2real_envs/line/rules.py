@@ -1,24 +1,49 @@
 """Progress, reward, endings and the waypoint."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from ..engine.geometry import clamp, turn
 from ..engine.jit import kernel
+from ..engine.robot import Robot
 from ..engine.task import Worlds
+from ..errors import UsageError
 from .routes import SPACING_M, locate, point_at
 from .world import Courses
 
-LOOK_AHEAD_M = 0.5
 WAYPOINT_REACH_M = 1.0
-FINISH_WITHIN_M = 0.25
-LOST_BEYOND_M = 0.5
-LOWEST_M, HIGHEST_M = 0.3, 2.0
+_FARTHEST_BLIND_M = 0.65
 _OFFSET_COST_PER_METRE_SECOND = 0.5
 _LOSS_COST = 1.0
 
 
+class Rules(NamedTuple):
+    look_ahead_m: float = 0.5
+    finish_within_m: float = 0.25
+    lost_beyond_m: float = 0.5
+    lowest_m: float = 0.3
+    highest_m: float = 2.0
+
+    @staticmethod
+    def for_robot(robot: Robot) -> "Rules":
+        """A forward camera cannot see the floor at the wheels, so its robot aims and stops further off."""
+        if robot.flies:
+            return Rules()
+        mount = robot.camera.mount
+        dip = math.radians(min(mount.pitch_deg + robot.camera.fov_deg[1] / 2, 90))
+        blind_m = mount.x_m + mount.z_m / math.tan(max(dip, 1e-3))
+        if blind_m > _FARTHEST_BLIND_M or mount.z_m <= 0:
+            raise UsageError(
+                f"{robot.name}'s camera must be above the floor, and see it within {_FARTHEST_BLIND_M} m to follow "
+                f"a line; it is {mount.z_m:g} m up and sees from {blind_m:.2f} m. Tilt it down, and say so in a profile"
+            )
+        return Rules(max(0.4, blind_m + 0.2), max(0.25, 1.2 * blind_m + 0.15), 0.3, -0.1, 0.1)
+
+
 @kernel
-def judge(worlds: Worlds, courses: Courses, which: np.ndarray, step_s: float) -> None:
+def judge(worlds: Worlds, courses: Courses, rules: Rules, which: np.ndarray, step_s: float) -> None:
     for world in which:
         episode, body, course = worlds.episodes[world], worlds.bodies[world], courses.states[world]
         points, along_m = (
@@ -36,9 +61,9 @@ def judge(worlds: Worlds, courses: Courses, which: np.ndarray, step_s: float) ->
                 last = reach
         course.piece, distance_m, offset_m = locate(points, along_m, x, y, first, last)
 
-        lost = offset_m > LOST_BEYOND_M or not LOWEST_M < z < HIGHEST_M
+        lost = offset_m > rules.lost_beyond_m or not rules.lowest_m < z < rules.highest_m
         episode.success = (
-            not lost and episode.steps > 0 and distance_m >= along_m[-1] - FINISH_WITHIN_M
+            not lost and episode.steps > 0 and distance_m >= along_m[-1] - rules.finish_within_m
         )
         episode.terminated = lost or episode.success
         progress_m = distance_m - course.start_m
@@ -46,7 +71,7 @@ def judge(worlds: Worlds, courses: Courses, which: np.ndarray, step_s: float) ->
         penalty = _OFFSET_COST_PER_METRE_SECOND * astray_m * step_s + _LOSS_COST * lost
         episode.reward, episode.progress_m = progress_m - episode.progress_m - penalty, progress_m
 
-        ahead_x, ahead_y, _ = point_at(points, along_m, distance_m + LOOK_AHEAD_M)
+        ahead_x, ahead_y, _ = point_at(points, along_m, distance_m + rules.look_ahead_m)
         forward, left = turn(ahead_x - x, ahead_y - y, -body.angles[2])
         for axis, metres in enumerate((forward, left, course.height_m - z)):
             episode.waypoint[axis] = clamp(metres, -WAYPOINT_REACH_M, WAYPOINT_REACH_M)

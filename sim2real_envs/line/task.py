@@ -5,24 +5,24 @@ from typing import Any
 import numpy as np
 
 from ..engine.env import TaskEnv, TaskVectorEnv
-from ..engine.robot import BEBOP
+from ..engine.robot import AnyRobot, find_robot
 from ..engine.scene import Layout, Mesh, Scene
 from ..engine.task import Task, Worlds
-from ..errors import check_choice, check_count
-from . import routes, rules, world
+from ..errors import UsageError, check_choice, check_count
+from . import room, routes, rules, world
 from .colours import parse_colour, random_colour, shades_of
 from .floors import Floor, floor_textures
 
 _SLOWEST_PACE_MPS = 0.2
 _FLOOR_MARGIN_M = 40.0
+_USUAL_ROBOTS = {"drone": "bebop", "ground": "turtlebot4"}
 
 
 class LineFollowing(Task):
-    """Fly along a tube on the floor to its end. `docs/line.md` is the reference."""
+    """Follow a tube or tape on the floor to its end. `docs/line.md` is the reference."""
 
     name = "line"
     classes = {"background": (0, 0, 0), "line": (255, 255, 255)}  # noqa: RUF012
-    default_robot = BEBOP
     default_rate_hz = 10.0
     waypoint_reach_m = rules.WAYPOINT_REACH_M
 
@@ -33,7 +33,16 @@ class LineFollowing(Task):
         cue_color: Any = "blue",
         distractors: int | None = None,
         start: str = "beginning",
+        vehicle: str | None = None,
+        robot: AnyRobot | None = None,
     ) -> None:
+        usual = _USUAL_ROBOTS[check_choice("vehicle", vehicle or "drone", _USUAL_ROBOTS)]
+        self.robot = find_robot(usual if robot is None else robot)
+        if vehicle not in (None, self.robot.vehicle):
+            raise UsageError(
+                f"vehicle is {vehicle!r}, but {self.robot.name} is a {self.robot.vehicle} vehicle"
+            )
+        self._rules = rules.Rules.for_robot(self.robot)
         self.cue = cue = parse_colour(cue_color)
         is_named = isinstance(line, str)
         shape = (
@@ -51,6 +60,7 @@ class LineFollowing(Task):
             shape=shape,
             given_points=points,
             starts_anywhere=check_choice("start", start, ["beginning", "anywhere"]) == "anywhere",
+            on_ground=not self.robot.flies,
             floor_count=len(textures),
             floor_is_white=is_white,
             strays=check_count("distractors", distractors, 0, 64),
@@ -59,11 +69,10 @@ class LineFollowing(Task):
             stray_colours=np.array([random_colour(rng, 1, unlike=cue) for _ in range(256)]),
         )
         self._capacity = len(points) or round(routes.LONGEST_SHAPE_M / routes.SPACING_M)
-        self.scene = Scene(
-            [Mesh.ground(_FLOOR_MARGIN_M + np.abs(points).max(initial=0), world.FLOOR_MATERIAL)],
-            textures,
-        )
-        self.time_limit_s = 5 + self._capacity * routes.SPACING_M / _SLOWEST_PACE_MPS
+        ground = Mesh.ground(_FLOOR_MARGIN_M + np.abs(points).max(initial=0), world.FLOOR_MATERIAL)
+        self.scene = Scene([ground, *room.room_meshes()], textures)
+        pace_mps = min(_SLOWEST_PACE_MPS, 0.6 * self.robot.speed_limits[0])
+        self.time_limit_s = 5 + self._capacity * routes.SPACING_M / pace_mps
 
     def allocate(self, count: int) -> Layout:
         size, strays = (count, self._capacity), self._design.strays
@@ -71,13 +80,14 @@ class LineFollowing(Task):
             np.zeros(count, world.COURSE), np.zeros((*size, 2)), np.zeros(size)
         )
         tubes = self._capacity + strays * world.STRAY_PIECES
-        return Layout.empty(count, world.FIRST_STRAY_MATERIAL + strays, instances=1, tubes=tubes)
+        materials = world.FIRST_STRAY_MATERIAL + strays + room.MATERIALS
+        return Layout.empty(count, materials, 1 if self.robot.flies else 2 + room.FURNITURE, tubes)
 
     def reset(self, worlds: Worlds, which: np.ndarray, randomize: float) -> None:
         world.lay_out(worlds, self._courses, self._design, which, randomize)
 
     def judge(self, worlds: Worlds, which: np.ndarray, step_s: float) -> None:
-        rules.judge(worlds, self._courses, which, step_s)
+        rules.judge(worlds, self._courses, self._rules, which, step_s)
 
     def route(self, index: int = 0) -> np.ndarray:
         return self._courses.points[index, : self._courses.states["count"][index]].copy()

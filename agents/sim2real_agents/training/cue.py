@@ -37,10 +37,13 @@ _PAPER_BRIGHTNESS = 140 / 255
 
 class CueLearner:
     def __init__(self, make_envs: EnvFactory, recipe: CueRecipe, run: Run) -> None:
+        if recipe.head == "auto":
+            world = make_envs(1, control="waypoint" if make_envs(1).robot.flies else "velocity")
+            recipe = replace(recipe, head=world.control)
         self._make_envs, self.recipe, self._run = make_envs, recipe, run
         self._world = make_envs(1, control=recipe.head)
         self._cue = self._world.task.cue
-        self._size = next(iter(self._world.cameras.values())).size
+        self._size = self._world.camera.size
         self._backgrounds = [
             p for name in recipe.backgrounds for p in floor_textures(name, self._cue)
         ]

@@ -73,7 +73,7 @@ def to_onnx(
 def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
     """A bundle of the world under `env`, as that is now configured, and of the stages around it."""
     world, stages, networks = env.unwrapped, [], {"actor": actor}
-    camera = next(iter(world.cameras.values()))
+    camera = world.camera
     for stage in stages_of(env):
         if isinstance(stage, CameraMatch):
             camera = stage.camera

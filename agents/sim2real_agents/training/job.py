@@ -51,7 +51,10 @@ class Job:
             raise UsageError(
                 f"{self.algo} learns its own masks from pixels: --observation is for ppo, sac, bc and dagger"
             )
-        elif self.keywords.get("control", self.recipe.head) != self.recipe.head:
+        elif "control" in self.keywords and self.recipe.head not in (
+            "auto",
+            self.keywords["control"],
+        ):
             raise UsageError(
                 f"{self.algo} takes its control from its head: use --recipe head={self.keywords['control']}"
             )

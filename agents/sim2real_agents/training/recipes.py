@@ -29,8 +29,9 @@ class CueRecipe:
     triplet_weight: float = 0.0
     normalize_brightness: bool = False
     """Scale each picture to a mean of 140 when the policy runs."""
-    head: str = "waypoint"
-    """Or `velocity`."""
+    head: str = "auto"
+    """`waypoint` or `velocity`. `auto` takes waypoints for a drone, and for a ground robot
+    velocities, which need no odometry."""
     crop_px: int = 96
     """The side of the crops that masks are learnt on. 0 takes whole frames."""
     mask_steps: int = 3000
@@ -45,7 +46,7 @@ class CueRecipe:
     def __post_init__(self) -> None:
         check_choice("network", self.network, ["small", "residual"])
         check_choice("world", self.world, ["cluttered", "white"])
-        check_choice("head", self.head, ["waypoint", "velocity"])
+        check_choice("head", self.head, ["auto", "waypoint", "velocity"])
         check_range("line_weight", self.line_weight, 0.01, 0.99)
         check_count("white_frames", self.white_frames, 100, 50_000)
         if self.crop_px:

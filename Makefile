@@ -23,5 +23,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.all: setup.cfg | $(BIN)/python
-	$(BIN)/pip install -e ".[train,pybullet,dev]"
+	$(BIN)/pip install -e ".[train,pybullet,ros,dev]"
 	touch $@ .venv/.train

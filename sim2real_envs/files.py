@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +31,18 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
     if not pictures:
         raise UsageError(f"{root} holds no pictures ({', '.join(PICTURE_SUFFIXES)})")
     return pictures
+
+
+def pictures_by_name(folder: Path) -> dict[str, Path]:
+    """Each by its path within the folder, less the suffix."""
+    paths = find_pictures(folder)
+    names = [path.relative_to(folder.expanduser()).with_suffix("").as_posix() for path in paths]
+    name, count = Counter(map(str.casefold, names)).most_common(1)[0]
+    if count > 1:
+        raise UsageError(
+            f"{count} pictures in {folder} share the name {name!r}: rename all but one"
+        )
+    return dict(zip(names, paths, strict=True))
 
 
 def read_picture(path: Path, mode: str | None = "RGB") -> np.ndarray:

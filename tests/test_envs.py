@@ -184,7 +184,11 @@ def test_simulating_needs_no_display_and_no_pytorch(env_id):
     script = f"""
 import os, sys
 os.environ.pop("DISPLAY", None)
-sys.modules.update(torch=None, stable_baselines3=None, pybullet=None)
+class BaseInstall:
+    def find_spec(name, *_):
+        if name in ("torch", "stable_baselines3", "pybullet", "rosbags", "scipy", "matplotlib"):
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, BaseInstall)
 import gymnasium, sim2real_cli.main, sim2real_wrappers
 assert gymnasium.make({env_id!r}).reset(seed=0)[0].std() > 1
 assert sim2real_cli.main.main(["eval", "line", "--episodes", "1"]) == 0

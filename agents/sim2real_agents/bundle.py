@@ -19,7 +19,7 @@ from sim2real_envs.files import atomically, require_unused
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stack import Stack
-from sim2real_wrappers.stage import AnyEnv, Stage, attach, observe_truth, space_of
+from sim2real_wrappers.stage import AnyEnv, Stage, attach, observe_truth, space_of, stages_of
 from sim2real_wrappers.waypoints import Waypoints
 
 from .onnx_model import OnnxModel, Segmenter
@@ -98,14 +98,26 @@ class Bundle(Policy):
         world = env.unwrapped
         if not hasattr(world, "configure"):
             raise UsageError(f"{type(world).__name__} is not a world of this package")
-        if hasattr(world, "task") and world.task.name != self.task:
-            raise UsageError(f"this policy is for the {self.task} task, not {world.task.name}")
-        camera = next(iter(world.cameras.values()))
-        if space_of(env) != gym.spaces.Box(0, 255, (*camera.size, 3), np.uint8):
+        hint = getattr(world, "training_hint", "Train one for it")
+        if world.robot.vehicle != self.robot.vehicle:
             raise UsageError(
-                f"a policy wraps the camera's own RGB pictures, but this env gives {space_of(env)}"
+                f"this policy is for a {self.robot.vehicle} vehicle, and {world.robot.name} is a {world.robot.vehicle} vehicle. {hint}"
             )
-        world.configure(self.control, rate_hz or self.rate_hz, self.action_scale)
+        if hasattr(world, "adopt"):  # a robot, which supplies any camera that its own covers
+            world.adopt(self.task, self.camera)
+        if world.task.name != self.task:
+            raise UsageError(f"this policy is for the {self.task} task, not {world.task.name}")
+        camera = world.camera
+        if stages_of(env) or space_of(env) != gym.spaces.Box(0, 255, (*camera.size, 3), np.uint8):
+            raise UsageError(
+                f"a policy wraps the camera's own RGB pictures, and this env's are changed: {env}"
+            )
+        try:
+            world.configure(self.control, self.rate_hz, self.action_scale)
+        except UsageError as error:
+            raise UsageError(f"{error}. {hint}") from error
+        if rate_hz is not None:
+            world.configure(self.control, rate_hz, self.action_scale)
         if self._true_layer:
             observe_truth(env, self._true_layer)
         if camera != self.camera and self._true_layer != "waypoint":

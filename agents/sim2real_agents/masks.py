@@ -1,5 +1,6 @@
 """Segments users' pictures, and scores masks against labels."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 from PIL import Image
 
 from sim2real_envs.errors import UsageError
-from sim2real_envs.files import atomically, read_picture, require_unused
+from sim2real_envs.files import atomically, pictures_by_name, read_picture, require_unused
 from sim2real_wrappers.stage import Model
 
-from .inputs import named_pictures, pictures_by_name
+NamedPictures = Iterable[tuple[str, np.ndarray]]
 
 
 def iou(predicted: np.ndarray, true: np.ndarray) -> float:
@@ -28,7 +29,7 @@ def read_line_label(path: Path) -> np.ndarray:
 
 
 def segment_files(
-    segmenter: Model, source: Path, out: Path | None, labels: Path | None = None
+    segmenter: Model, source: NamedPictures, out: Path | None, labels: Path | None = None
 ) -> dict[str, Any]:
     """Write `NAME.png` of class ids in `out` for each picture, and score them if there are labels."""
     if out is None and labels is None:
@@ -41,13 +42,13 @@ def segment_files(
 
 
 def _segment(
-    segmenter: Model, source: Path, out: Path | None, labels: Path | None
+    segmenter: Model, source: NamedPictures, out: Path | None, labels: Path | None
 ) -> dict[str, Any]:
     label_paths = (
         {n.casefold(): path for n, path in pictures_by_name(labels).items()} if labels else {}
     )
     count, scores = 0, {}
-    for name, picture in named_pictures(source):
+    for name, picture in source:
         ids, count = segmenter(picture[None])[0], count + 1
         if out is not None:
             (out / name).parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ import imageio_ffmpeg
 import numpy as np
 
 from sim2real_envs import Camera
+from sim2real_envs.engine.robot import AXIS_NAMES
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically
 from sim2real_wrappers.camera_match import CameraMatch
@@ -30,13 +31,13 @@ def film(policy: Policy, env: Any, seeds: Iterable[int]) -> Iterator[np.ndarray]
         observation, info = env.reset(seed=seed)
         path, ended = [info["pose"]], False
         while not ended:
-            yield _frame(env, info, path, f"seed {seed}  {info['progress']:.1f} m")
             action, _ = policy.predict(observation, episode_start=len(path) == 1)
+            yield _frame(env, action, path, f"seed {seed}  {info['progress']:.1f} m")
             observation, _, terminated, truncated, info = env.step(action)
             path.append(info["pose"])
             ended = terminated or truncated
         verdict = "success" if info["is_success"] else "out of time" if truncated else "failed"
-        yield from [_frame(env, info, path, f"seed {seed}  {verdict}")] * round(
+        yield from [_frame(env, action, path, f"seed {seed}  {verdict}")] * round(
             env.unwrapped.rate_hz
         )
 
@@ -77,10 +78,17 @@ def read_video(path: Path) -> Iterator[np.ndarray]:
         raise UsageError(f"cannot read {path} as a video") from error
 
 
-def _frame(env: Any, info: dict[str, Any], path: list[np.ndarray], caption: str) -> np.ndarray:
+def _frame(env: Any, action: np.ndarray, path: list[np.ndarray], caption: str) -> np.ndarray:
+    from_above = _map(env.unwrapped.task.route(), np.array(path))
+    return np.hstack([*annotate(env, action, path[-1][2], caption), from_above])
+
+
+def annotate(
+    env: Any, action: np.ndarray, height_m: float, caption: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """What a wrapped env's policy last saw, plain and with its mask, waypoint and action drawn in."""
     world = env.unwrapped
-    camera = world.camera
-    picture, ids, waypoint = world.draw("colour"), None, None
+    picture, camera, ids, waypoint = world.draw("colour"), world.camera, None, None
     for stage in stages_of(env):
         if isinstance(stage, CameraMatch):
             picture, camera = stage(picture[None])[0], stage.camera
@@ -98,9 +106,31 @@ def _frame(env: Any, info: dict[str, Any], path: list[np.ndarray], caption: str)
             _MASK
         )
     if waypoint is not None:
-        _draw_waypoint(marked, camera, waypoint, info["pose"][2])
-    cv2.putText(marked, caption, (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.55, _TEXT, 1, cv2.LINE_AA)
-    return np.hstack([plain, marked, _map(world.task.route(), np.array(path))])
+        _draw_waypoint(marked, camera, waypoint, height_m)
+    for row, text in enumerate(caption.split(", "), 1):
+        cv2.putText(
+            marked, text, (8, 18 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _TEXT, 1, cv2.LINE_AA
+        )
+    _draw_action(marked, action, world.robot.action_axes(world.control))
+    return plain, marked
+
+
+def _draw_action(picture: np.ndarray, action: np.ndarray, axes: list[int]) -> None:
+    """A bar from -1 to 1 for each axis."""
+    for index, (axis, value) in enumerate(zip(axes, np.clip(action, -1, 1), strict=True)):
+        y = picture.shape[0] - 14 * (len(axes) - index)
+        cv2.putText(
+            picture,
+            AXIS_NAMES[axis],
+            (8, y + 4),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            0.4,
+            _TEXT,
+            1,
+            cv2.LINE_AA,
+        )
+        cv2.line(picture, (64, y), (124, y), _TEXT, 1)
+        cv2.line(picture, (94, y), (94 + round(30 * value), y), _WAYPOINT, 5)
 
 
 def _draw_waypoint(

@@ -11,13 +11,12 @@ import torch
 from matplotlib.figure import Figure
 
 from sim2real_agents import load_segmenter
-from sim2real_agents.inputs import pictures_by_name
 from sim2real_agents.masks import iou, read_line_label
 from sim2real_agents.training.fit import mixed_precision, tensor
 from sim2real_agents.training.job import Job
 from sim2real_agents.training.networks import as_planes
 from sim2real_envs.errors import UsageError
-from sim2real_envs.files import atomically, find_pictures, read_picture
+from sim2real_envs.files import atomically, find_pictures, pictures_by_name, read_picture
 
 from .rara_rows import BASELINE, BEST, DEEP, learner_for, rara_job, rara_switches
 from .report import Table

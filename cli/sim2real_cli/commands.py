@@ -10,11 +10,11 @@ import tyro
 
 from sim2real_agents import evaluate, load_segmenter
 from sim2real_agents.evaluation import EVALUATION_SEED
-from sim2real_agents.inputs import named_pictures
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.progress import console
 from sim2real_agents.video import film, write_video
+from sim2real_bridges.inputs import describe, is_bag, named_pictures
 from sim2real_envs.errors import UsageError, check_count, import_extra
 from sim2real_envs.files import require_unused
 
@@ -102,7 +102,9 @@ class Segment(Command):
     policy: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="POLICY")]
     """A shipped name, a bundle, or an ONNX segmenter."""
     input: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="INPUT")]
-    """A picture, a folder or a video."""
+    """A picture, a folder, a video or a bag."""
+    topic: str | None = None
+    """Which of a bag's pictures. The default is its only colour topic."""
     out: Path | None = None
     """A new folder for the masks."""
     labels: Path | None = None
@@ -112,21 +114,23 @@ class Segment(Command):
 
     def run(self) -> dict[str, Any]:
         return segment_files(
-            load_segmenter(self.segmenter or self.policy), self.input, self.out, self.labels
+            load_segmenter(self.segmenter or self.policy),
+            named_pictures(self.input, self.topic),
+            self.out,
+            self.labels,
         )
 
 
 @dataclass(kw_only=True)
 class Inspect(Command):
-    """Describe a bundle, a picture or a video."""
+    """Describe a bundle, a bag, a picture or a video."""
 
     file: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="FILE")]
 
     def run(self) -> dict[str, Any]:
         path = Path(self.file)
-        if path.is_file() and path.suffix.lower() != ".json":
-            sizes = [picture.shape[:2] for _, picture in named_pictures(path)]
-            return {"kind": "pictures", "frames": len(sizes), "sizes": sorted(set(sizes))}
+        if is_bag(path) or (path.is_file() and path.suffix.lower() != ".json"):
+            return describe(path)
         bundle = load_bundle(self.file)
         networks = {
             name: {"input": network.input.shape, "bytes": len(network.data)}

@@ -11,26 +11,35 @@ from sim2real_envs.errors import MissingExtraError, UsageError
 
 from .bench import Bench
 from .commands import Eval, Inspect, Play, Segment, Train
+from .robots import Calibrate, Deploy, RobotCommand, ServeRos
 
 _COMMANDS: dict[str, Any] = {
     "train": Train,
     "play": Play,
     "eval": Eval,
     "segment": Segment,
+    "deploy": Deploy,
+    "serve-ros": ServeRos,
+    "calibrate": Calibrate,
     "inspect": Inspect,
     "bench": Bench,
 }
 
 
 def main(arguments: list[str] | None = None) -> int:
+    ours, for_ros = _split(sys.argv[1:] if arguments is None else arguments)
     command = tyro.extras.subcommand_cli_from_dict(
         _COMMANDS,
         prog="sim2real",
         description="Train a camera policy in simulation, and measure how it transfers.",
-        args=arguments,
+        args=ours,
         config=(tyro.conf.FlagCreatePairsOff,),
     )
     try:
+        if isinstance(command, RobotCommand):
+            command.ros_arguments = tuple(for_ros)
+        elif for_ros:
+            raise UsageError(f"{for_ros[0]} is for ROS, which this command does not use")
         with redirect_stdout(sys.stderr):  # libraries and users' controllers may print
             result = command.run()
     except (UsageError, MissingExtraError, OSError) as error:
@@ -40,6 +49,13 @@ def main(arguments: list[str] | None = None) -> int:
         return 130
     print(json.dumps(result) if command.json else result.get("report") or _as_text(result))
     return 0
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Ours, and those that launch files add: `from:=to` on ROS 1, and all from `--ros-args` on."""
+    end = arguments.index("--ros-args") if "--ros-args" in arguments else len(arguments)
+    remappings = [argument for argument in arguments[:end] if ":=" in argument]
+    return [a for a in arguments[:end] if a not in remappings], remappings + arguments[end:]
 
 
 def _as_text(result: dict[str, Any], indent: str = "") -> str:

@@ -79,7 +79,7 @@ class BulletWorld:
                 pybullet.GEOM_MESH, vertices=triangles.vertices, indices=triangles.indices
             )
         body = client.createMultiBody(0, solid, visual)
-        look: dict[str, Any] = {"rgbaColor": (*material["colour"].clip(0, 1), 1)}
+        look: dict[str, Any] = {"rgbaColor": (*material["colour"] / max(1, *material["colour"]), 1)}
         texture = int(material["texture"])
         if texture != NO_TEXTURE:
             if texture not in self._textures:

@@ -161,7 +161,7 @@ class TaskEnv(Simulated, gym.Env):
         self._require_reset("step")
         simulator = self.simulator
         simulator.step(
-            _checked_actions(action, simulator.action_scale.shape)[None], simulator.everyone
+            checked_actions(action, simulator.action_scale.shape)[None], simulator.everyone
         )
         episode = simulator.worlds.episodes[0]
         outcome = float(episode["reward"]), bool(episode["terminated"]), bool(episode["truncated"])
@@ -240,7 +240,7 @@ class TaskVectorEnv(Simulated, VectorEnv):
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         self._require_reset("step")
         simulator, episodes = self.simulator, self.simulator.worlds.episodes
-        actions = _checked_actions(actions, (self.num_envs, len(simulator.action_scale)))
+        actions = checked_actions(actions, (self.num_envs, len(simulator.action_scale)))
         ended, going = self._ended, simulator.everyone
         if ended.any():
             if self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
@@ -275,7 +275,7 @@ def _numbers(name: str, value: Any) -> np.ndarray:
     return numbers
 
 
-def _checked_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
+def checked_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
     numbers = _numbers("the action", actions)
     if numbers.shape != shape:
         raise UsageError(f"the action must have shape {shape}, got {numbers.shape}")

@@ -15,8 +15,8 @@ from .world import Courses
 
 WAYPOINT_REACH_M = 1.0
 _FARTHEST_BLIND_M = 0.65
-_OFFSET_COST_PER_METRE_SECOND = 0.5
-_LOSS_COST = 1.0
+_OFFSET_COST_PER_METRE_SECOND = 1.0
+_LOSS_COST = 5.0
 
 
 class Rules(NamedTuple):

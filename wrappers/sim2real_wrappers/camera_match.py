@@ -1,66 +1,113 @@
 """A world's picture becomes the picture that a policy was trained on."""
 
+from dataclasses import dataclass, replace
+
 import cv2
 import numpy as np
 from gymnasium import spaces
 
-from sim2real_envs import Camera
+from sim2real_envs import Camera, Mount
 from sim2real_envs.errors import UsageError
 
 from .stage import AnyEnv, Stage, space_of
 
-_MARGIN_PX = 1.0
+_MARGIN = 0.005  # of the picture's side: calibrations of one view differ by this much
 
 
-class CameraMatch(Stage):
-    """Turns, crops and shrinks the env's picture into `camera`'s, or refuses if it lacks the view.
+@dataclass(frozen=True, eq=False)
+class Lens:
+    """A calibration, as OpenCV and ROS give it, for pictures of `size` (height, width)."""
+
+    size: tuple[int, ...]
+    matrix: np.ndarray
+    distortion: np.ndarray | None = None
+    is_fisheye: bool = False
+
+    def resized(self, size: tuple[int, ...]) -> "Lens":
+        x, y = np.divide(size, self.size)[::-1]
+        return replace(
+            self,
+            size=size,
+            matrix=[[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]] @ self.matrix,
+        )
+
+    def widest_fov_deg(self) -> list[float]:
+        """Of an undistorted view that is centred on the axis, and stays inside the picture."""
+        height, width = self.size
+        along = np.linspace(0, 1, 33)[:, None]
+        corners = np.array([[0, 0], [0, height], [width, height], [width, 0], [0, 0]]) - 0.5
+        edges = corners[:-1, None] + along * np.diff(corners, axis=0)[:, None]
+        undistort = cv2.fisheye.undistortPoints if self.is_fisheye else cv2.undistortPoints
+        slopes = np.abs(undistort(edges.reshape(-1, 1, 2), self.matrix, self.distortion)).reshape(
+            4, -1, 2
+        )
+        return np.degrees(
+            2 * np.arctan([slopes[::2, :, 0].min(), slopes[1::2, :, 1].min()])
+        ).tolist()
+
+
+class Reprojection:
+    """Undistorts, turns, crops and shrinks a picture into `wanted`'s, or refuses if it lacks the view.
 
     A difference in position cannot be undone without depth, and is left as it is.
     """
+
+    def __init__(self, lens: Lens, mount: Mount, wanted: Camera) -> None:
+        self._size = wanted.size
+        turn = wanted.optical_from_body @ replace(wanted, mount=mount).optical_from_body.T
+        self._maps = None
+        is_plain = lens.distortion is None and np.allclose(turn, np.eye(3))
+        if is_plain and np.allclose(
+            lens.matrix, Lens(wanted.size, wanted.matrix).resized(lens.size).matrix
+        ):
+            return
+        # Reproject at about the source's resolution, so that shrinking can then average.
+        zoom = np.diag(lens.matrix)[1::-1] / np.diag(wanted.matrix)[1::-1]
+        fine = wanted.resized(tuple(zoom.round().clip(1, 4).astype(int) * wanted.size))
+        make_maps = (
+            cv2.fisheye.initUndistortRectifyMap if lens.is_fisheye else cv2.initUndistortRectifyMap
+        )
+        maps = make_maps(
+            lens.matrix, lens.distortion, turn, fine.matrix, fine.size[::-1], cv2.CV_32FC1
+        )
+        inside = (
+            np.abs(m - (side - 1) / 2).max() <= side * (0.5 + _MARGIN)
+            for m, side in zip(maps, lens.size[::-1], strict=True)
+        )
+        if turn[2, 2] <= 0 or not all(inside):
+            raise UsageError(
+                f"the policy needs a view of {_describe(wanted.fov_deg, wanted.mount)}, "
+                f"which does not fit in this camera's view of {_describe(lens.widest_fov_deg(), mount)}"
+            )
+        self._maps = maps
+
+    def __call__(self, picture: np.ndarray) -> np.ndarray:
+        """Of RGB, or of class ids, which are never averaged."""
+        is_ids = picture.ndim == 2
+        if self._maps is not None:
+            sampling = cv2.INTER_NEAREST if is_ids else cv2.INTER_LINEAR
+            picture = cv2.remap(picture, *self._maps, sampling, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.resize(
+            picture,
+            self._size[::-1],
+            interpolation=cv2.INTER_NEAREST_EXACT if is_ids else cv2.INTER_AREA,
+        )
+
+
+class CameraMatch(Stage):
+    """Reprojects the env's picture into `camera`'s."""
 
     def __init__(self, camera: Camera) -> None:
         self.camera = camera
 
     def connect(self, env: AnyEnv) -> spaces.Box:
-        space, wanted = space_of(env), self.camera
-        source = next(iter(env.unwrapped.cameras.values()))
-        self._is_ids = len(space.shape) == 2
-        self._maps = None
-        if source.resized(wanted.size) != wanted:
-            # Reproject at about the source's resolution, so that shrinking can then average.
-            zoom = np.diag(source.matrix)[1::-1] / np.diag(wanted.matrix)[1::-1]
-            fine = wanted.resized(tuple(np.maximum(zoom.round(), 1).astype(int) * wanted.size))
-            self._maps = _reprojection(source, fine)
-        self._shape = (*wanted.size, *space.shape[2:])
-        return spaces.Box(0, int(space.high.max()), self._shape, np.uint8)
+        space, source = space_of(env), env.unwrapped.camera
+        self._reproject = Reprojection(Lens(source.size, source.matrix), source.mount, self.camera)
+        return spaces.Box(0, int(space.high.max()), (*self.camera.size, *space.shape[2:]), np.uint8)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        sampling = cv2.INTER_NEAREST if self._is_ids else cv2.INTER_LINEAR
-        shrinking = cv2.INTER_NEAREST_EXACT if self._is_ids else cv2.INTER_AREA
-        matched = np.empty((len(batch), *self._shape), np.uint8)
-        for picture, out in zip(batch, matched, strict=True):
-            if self._maps is not None:
-                picture = cv2.remap(picture, *self._maps, sampling, borderMode=cv2.BORDER_REPLICATE)
-            cv2.resize(picture, self.camera.size[::-1], out, interpolation=shrinking)
-        return matched
+        return np.stack([self._reproject(picture) for picture in batch])
 
 
-def _reprojection(source: Camera, wanted: Camera) -> tuple[np.ndarray, np.ndarray]:
-    turn = wanted.optical_from_body @ source.optical_from_body.T
-    columns, rows = cv2.initUndistortRectifyMap(
-        source.matrix, None, turn, wanted.matrix, wanted.size[::-1], cv2.CV_32FC1
-    )
-    height, width = source.size
-    inside = (np.abs(columns - (width - 1) / 2) <= width / 2 + _MARGIN_PX) & (
-        np.abs(rows - (height - 1) / 2) <= height / 2 + _MARGIN_PX
-    )
-    if turn[2, 2] <= 0 or not inside.all():
-        raise UsageError(
-            f"the policy needs a view of {_describe(wanted)}, which does not fit in this camera's view of {_describe(source)}"
-        )
-    return columns, rows
-
-
-def _describe(camera: Camera) -> str:
-    across, down = camera.fov_deg
-    return f"{across:.0f}° × {down:.0f}° pitched {camera.mount.pitch_deg:.0f}° down"
+def _describe(fov_deg: tuple[float, float] | list[float], mount: Mount) -> str:
+    return f"{fov_deg[0]:.0f}° × {fov_deg[1]:.0f}° pitched {mount.pitch_deg:.0f}° down"

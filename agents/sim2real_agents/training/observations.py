@@ -11,7 +11,7 @@ OBSERVATIONS: dict[str, list[dict[str, Any]]] = {
         {"stage": "segmentation", "model": None, "encoding": "grey", "size": (25, 25)},
         {"stage": "stack", "frames": 2},
     ],
-    "waypoints": [{"stage": "waypoints", "model": None}],
+    "waypoints": [{"stage": "waypoints", "model": None}, {"stage": "stack", "frames": 4}],
     "pixels": [],
 }
 # Masks are drawn at the camera's size and shrunk, so that a segmenter can later supply them.

@@ -128,6 +128,8 @@ class SacRecipe:
     batch: int = 256
     learning_rate: float = 2e-3
     gamma: float = 0.99
+    return_steps: int = 8
+    """Latency and lag hide an action's effect from the next observation, so returns span several."""
     tau: float = 0.02
     first_entropy_weight: float = 0.01
     width: int = 64
@@ -137,7 +139,7 @@ class SacRecipe:
             self,
             "steps",
             "worlds",
-            "updates_per_step",
+            "updates_per_step", "return_steps",
             "buffer_size",
             "batch",
             "first_entropy_weight",

@@ -101,6 +101,7 @@ def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
         buffer_size=recipe.buffer_size,
         learning_starts=recipe.random_steps,
         gradient_steps=recipe.updates_per_step,
+        n_steps=recipe.return_steps,
         tau=recipe.tau,
         ent_coef=f"auto_{recipe.first_entropy_weight}",
         **_shared(envs, recipe, run),

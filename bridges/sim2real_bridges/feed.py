@@ -1,0 +1,60 @@
+"""The newest message on a topic, and how old it is."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .clock import Clock
+from .messages import seconds
+
+SAME_CLOCK_WITHIN_S = 1.0
+_CLOCK_DRIFT = 1e-3  # seconds a second, which is more than any real clock's
+
+
+class Sample(NamedTuple):
+    message: Any
+    arrived_s: float
+    arrived_wall_s: float
+    transit_s: float
+    """From its stamp to its arrival. On another clock, only how much that has grown."""
+    backlog_s: float
+    """How much longer it took than the quickest message did."""
+
+
+class Feed:
+    """Its owner subscribes `hear`, which only stores the message, so nothing queues up."""
+
+    def __init__(self, clock: Clock, on_sample: Callable[[Sample], None] | None = None) -> None:
+        self._clock, self._on_sample = clock, on_sample
+        self._quickest_s = math.inf
+        self.newest: Sample | None = None
+        self.count, self.changed = 0, threading.Event()
+
+    def hear(self, message: Any) -> None:
+        now_s, transit_s, backlog_s = self._clock.now_s(), 0.0, 0.0
+        stamp_s = seconds(message.header.stamp) if hasattr(message, "header") else 0.0
+        if stamp_s:
+            offset_s = self._clock.stamp_s() - stamp_s
+            drift_s = _CLOCK_DRIFT * (now_s - self.newest.arrived_s) if self.newest else 0.0
+            self._quickest_s = min(self._quickest_s + drift_s, offset_s)
+            backlog_s = offset_s - self._quickest_s
+            transit_s = offset_s if 0 <= self._quickest_s < SAME_CLOCK_WITHIN_S else backlog_s
+        self.newest = Sample(message, now_s, time.monotonic(), transit_s, backlog_s)
+        self.count += 1
+        if self._on_sample:
+            self._on_sample(self.newest)
+        self.changed.set()
+
+    def forget_clock_offset(self) -> None:
+        self._quickest_s = math.inf
+
+    def staleness_s(self) -> float:
+        """How long since anything new came. It grows if messages stop, queue up or repeat."""
+        newest = self.newest
+        return (
+            math.inf
+            if newest is None
+            else self._clock.now_s() - newest.arrived_s + newest.backlog_s
+        )

@@ -1,0 +1,109 @@
+"""The transport on rclpy."""
+
+import array
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import rclpy
+from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import serialize_message
+from rclpy.signals import SignalHandlerOptions
+from rclpy.time import Time
+
+from .faults import RobotFault
+from .transport import Fields, Publisher, Transport, interface
+
+_BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+_RELIABLE = QoSProfile(depth=1)
+_EVERY_MESSAGE = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+_LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class Node(Transport):
+    version = 2
+
+    def __init__(self, node_name: str, arguments: Sequence[str]) -> None:
+        # rclpy's own handlers would close the context before the last stop is published.
+        rclpy.init(args=[node_name, *arguments], signal_handler_options=SignalHandlerOptions.NO)
+        self._node = rclpy.create_node(f"{node_name}_{os.getpid()}", start_parameter_services=False)
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self._node)
+        self._spinner = threading.Thread(target=self._spin, daemon=True)
+        self._spinner.start()
+
+    def _spin(self) -> None:
+        with contextlib.suppress(ExternalShutdownException):
+            self._executor.spin()
+
+    def subscribe(
+        self, topic: str, type_name: str, callback: Callable[[Any], None], latched: bool = False
+    ) -> None:
+        # Best effort hears every kind of publisher. Only a durable subscriber hears the past.
+        for qos in (_EVERY_MESSAGE, _LATCHED) if latched else (_BEST_EFFORT,):
+            self._node.create_subscription(interface(type_name), topic, callback, qos)
+
+    def publisher(self, topic: str, type_name: str, best_effort: bool = False) -> Publisher:
+        message_type = interface(type_name)
+        publisher = self._node.create_publisher(
+            message_type, topic, _BEST_EFFORT if best_effort else _RELIABLE
+        )
+
+        def publish(fields: Fields) -> Any:
+            message = self.fill(message_type(), fields)
+            publisher.publish(message)
+            return message
+
+        return Publisher(publish, publisher.get_subscription_count)
+
+    def published_types(self, topic: str) -> set[str]:
+        return _types(self._node.get_publishers_info_by_topic(topic))
+
+    def subscribed_types(self, topic: str) -> set[str]:
+        return _types(self._node.get_subscriptions_info_by_topic(topic))
+
+    def client(self, service: str, type_name: str, timeout_s: float) -> Callable[[Fields], Any]:
+        service_type = interface(type_name, "srv")
+        client = self._node.create_client(service_type, service)
+        if not client.wait_for_service(timeout_s):
+            raise RobotFault(f"the service {service} ({type_name}) is not there")
+
+        def call(fields: Fields) -> Any:
+            future, answered = (
+                client.call_async(self.fill(service_type.Request(), fields)),
+                threading.Event(),
+            )
+            future.add_done_callback(lambda _: answered.set())
+            if not answered.wait(timeout_s):
+                raise RobotFault(f"the service {service} did not answer within {timeout_s:g} s")
+            return future.result()
+
+        return call
+
+    def serve(self, service: str, type_name: str, callback: Callable[[Any, Any], Any]) -> None:
+        self._node.create_service(interface(type_name, "srv"), service, callback)
+
+    def request_type(self, service_type: Any) -> Any:
+        return service_type.Request
+
+    def serialise(self, message: Any) -> bytes:
+        return serialize_message(message)
+
+    def set_field(self, message: Any, name: str, value: Any) -> None:
+        if name in ("stamp", "clock"):
+            value = Time(nanoseconds=round(value * 1e9)).to_msg()
+        # rclpy takes an array as it is, and checks bytes one at a time.
+        setattr(message, name, array.array("B", value) if isinstance(value, bytes) else value)
+
+    def close(self) -> None:
+        self._executor.shutdown()
+        self._spinner.join(2)
+        self._node.destroy_node()
+        rclpy.shutdown()
+
+
+def _types(endpoints: list[Any]) -> set[str]:
+    return {endpoint.topic_type.replace("/msg/", "/") for endpoint in endpoints}

@@ -1,0 +1,122 @@
+"""The little that the bridges need of ROS. `ros1.py` and `ros2.py` each supply it."""
+
+import importlib
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from .faults import RobotFault
+
+Fields = dict[str, Any]
+"""A message as nested dicts, with ROS 2's names. A `stamp` or `clock` is in seconds."""
+
+_CLIENT_LIBRARIES = {"1": "rospy", "2": "rclpy"}
+_SYSTEM_PACKAGES = "/usr/lib/python3/dist-packages"
+
+
+class Publisher(NamedTuple):
+    publish: Callable[[Fields], Any]
+    """Returns the message that it sent."""
+    listeners: Callable[[], int]
+
+
+class Transport(ABC):
+    """One node. Types are named as `package/Name`. Callbacks run on other threads."""
+
+    version: ClassVar[int]
+
+    @abstractmethod
+    def __init__(self, node_name: str, arguments: Sequence[str]) -> None: ...
+
+    @abstractmethod
+    def subscribe(
+        self, topic: str, type_name: str, callback: Callable[[Any], None], latched: bool = False
+    ) -> None:
+        """Hear the newest messages from any publisher. `latched` also asks for one sent earlier."""
+
+    @abstractmethod
+    def publisher(self, topic: str, type_name: str, best_effort: bool = False) -> Publisher: ...
+
+    @abstractmethod
+    def published_types(self, topic: str) -> set[str]: ...
+
+    @abstractmethod
+    def subscribed_types(self, topic: str) -> set[str]: ...
+
+    @abstractmethod
+    def client(self, service: str, type_name: str, timeout_s: float) -> Callable[[Fields], Any]:
+        """Wait for a service, and give a function that calls it."""
+
+    @abstractmethod
+    def serve(self, service: str, type_name: str, callback: Callable[[Any, Any], Any]) -> None:
+        """`callback(request, response)` returns the response."""
+
+    @abstractmethod
+    def serialise(self, message: Any) -> bytes: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def set_field(self, message: Any, name: str, value: Any) -> None: ...
+
+    @abstractmethod
+    def request_type(self, service_type: Any) -> Any: ...
+
+    def check_fields(self, type_name: str, fields: Fields, is_service: bool) -> None:
+        """Find a profile's mistake now, and not when it is time to land."""
+        message_type = (
+            self.request_type(interface(type_name, "srv")) if is_service else interface(type_name)
+        )
+        try:
+            self.serialise(self.fill(message_type(), fields))
+        except Exception as error:  # each ROS has errors of its own for a value of the wrong type
+            raise RobotFault(f"{fields} does not fit a {type_name}: {error}") from error
+
+    def fill(self, message: Any, fields: Fields) -> Any:
+        for name, value in fields.items():
+            if isinstance(value, dict):
+                self.fill(getattr(message, name), value)
+            elif isinstance(getattr(message, name, None), float):
+                setattr(message, name, float(value))  # rclpy garbles any other kind of number
+            else:
+                self.set_field(message, name, value)
+        return message
+
+
+def interface(type_name: str, kind: str = "msg") -> Any:
+    package, *_, name = type_name.split("/") if "/" in type_name else ("?", type_name)
+    try:
+        return getattr(importlib.import_module(f"{package}.{kind}"), name)
+    except (ImportError, AttributeError) as error:
+        raise RobotFault(
+            f"cannot load the ROS type {type_name}: install {package}, or source its workspace"
+        ) from error
+
+
+def connect(node_name: str, arguments: Sequence[str] = ()) -> Transport:
+    """A node on the ROS that `ROS_VERSION` names, or else on the one that is installed."""
+    wanted = os.environ.get("ROS_VERSION")
+    if wanted and wanted not in _CLIENT_LIBRARIES:
+        raise RobotFault(f"ROS_VERSION is {wanted!r}, and must be 1 or 2")
+    versions = [wanted] if wanted else ["2", "1"]
+    found = next((version for version in versions if find_spec(_CLIENT_LIBRARIES[version])), None)
+    if found != "2" and Path(_SYSTEM_PACKAGES).is_dir():
+        sys.path.append(_SYSTEM_PACKAGES)  # last, so that it cannot shadow the venv's packages
+        found = "1" if "1" in versions and find_spec("rospy") else None
+    if found is None:
+        libraries = " or ".join(_CLIENT_LIBRARIES[version] for version in versions)
+        raise RobotFault(
+            f"cannot import {libraries}: source your ROS installation, as docs/deploying.md describes"
+        )
+    try:
+        module = importlib.import_module(f"{__package__}.ros{found}")
+    except ImportError as error:
+        raise RobotFault(
+            f"{_CLIENT_LIBRARIES[found]} does not load under this Python: {error}"
+        ) from error
+    return module.Node(node_name, arguments)

@@ -1,0 +1,120 @@
+"""The commands for robots on ROS."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+from sim2real_agents import load_policy
+from sim2real_agents.evaluation import EVALUATION_SEED
+from sim2real_bridges import RosBridge
+from sim2real_bridges.deploy import deploy
+from sim2real_bridges.profile import load_profile
+from sim2real_bridges.serve import serve
+from sim2real_envs.errors import check_choice, check_range, import_extra
+
+from .options import Assignments, Command, new_name, parse_assignments
+
+
+@dataclass(kw_only=True)
+class RobotCommand(Command):
+    robot: str
+    """bebop, husky, enph353, turtlebot4, mavros, or your own TOML profile."""
+    ros_arguments: tyro.conf.Suppress[tuple[str, ...]] = ()
+
+
+@dataclass(kw_only=True)
+class Deploy(RobotCommand):
+    """Run a policy on a robot, until Ctrl-C, a limit or a fault. A drone lands on exit."""
+
+    policy: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="POLICY")]
+    """A shipped name, a bundle, or your own controller as file.py:name."""
+    task: str = "line"
+    """The task of a controller."""
+    segmenter: str | None = None
+    """An ONNX file, or a policy that has a segmenter, whose masks to act on."""
+    takeoff: bool = False
+    """Have a drone take off. Without this it must be in the air already."""
+    dry_run: bool = False
+    """Check and show everything, but publish no command."""
+    speed_limit: float | None = None
+    """In m/s."""
+    max_distance: float | None = None
+    """Stop after this many metres."""
+    max_seconds: float | None = None
+    """Stop after this long."""
+    hold_topic: str | None = None
+    """A Bool topic that must keep arriving as true for the robot to move."""
+    record: Path | None = None
+    """A new bag: FILE.bag on ROS 1, or a folder on ROS 2."""
+    timeout: float = 10.0
+    """Seconds to wait for each topic."""
+    set: Assignments = field(default_factory=list)
+    """rate_hz, or for a controller also control or image_size. Repeatable."""
+
+    def run(self) -> dict[str, Any]:
+        policy, keywords = (
+            load_policy(self.policy, self.task, self.segmenter),
+            parse_assignments(self.set),
+        )
+        for key in keywords:
+            check_choice(
+                "a key of --set",
+                key,
+                ["rate_hz"] if hasattr(policy, "control") else ["rate_hz", "control", "image_size"],
+            )
+        seconds = (
+            math.inf
+            if self.max_seconds is None
+            else check_range("--max-seconds", self.max_seconds, 0, 1e9)
+        )
+        shared = (
+            "takeoff",
+            "dry_run",
+            "speed_limit",
+            "max_distance",
+            "hold_topic",
+            "record",
+            "ros_arguments",
+        )
+        options = {name: getattr(self, name) for name in shared}
+        bridge = RosBridge(self.robot, policy.task, timeout_s=self.timeout, **options, **keywords)
+        return deploy(policy, bridge, seconds, keywords.get("rate_hz"))
+
+
+@dataclass(kw_only=True)
+class ServeRos(RobotCommand):
+    """Play a robot on its ROS topics, in real time, to rehearse a deployment."""
+
+    task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
+    episodes: int | None = None
+    """Exit after this many. The default is to go on until Ctrl-C."""
+    seed: int = EVALUATION_SEED
+    delay: float = 0.0
+    """Seconds to hold back each picture and odometry report, on top of the robot's own latency."""
+    airborne: bool = False
+    """Start a drone in the air."""
+    set: Assignments = field(default_factory=list)
+    """An env keyword, such as cue_color=yellow. Repeatable."""
+
+    def run(self) -> dict[str, Any]:
+        options = self.episodes, self.seed, self.delay, self.airborne, self.ros_arguments
+        return serve(self.task, load_profile(self.robot), *options, **parse_assignments(self.set))
+
+
+@dataclass(kw_only=True)
+class Calibrate(RobotCommand):
+    """Fit a robot's camera, gains, lag and latency from a bag, and write a profile to train with."""
+
+    bag: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="BAG")]
+    """A short drive, with commands and odometry, and CameraInfo to fit the camera."""
+    out: Path | None = None
+    """A new TOML file. A plot of the fit goes beside it. The default is under runs/."""
+
+    def run(self) -> dict[str, Any]:
+        calibrate = import_extra("sim2real_bridges.calibrate", "ros").calibrate
+        return calibrate(
+            self.bag, load_profile(self.robot), self.out or new_name("calibrated", ".toml")
+        )

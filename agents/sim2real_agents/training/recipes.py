@@ -104,8 +104,8 @@ class PpoRecipe:
     epochs: int = 4
     learning_rate: float = 1.5e-3
     """It falls linearly, here and in SAC."""
-    gamma: float = 0.99
-    gae_lambda: float = 0.9
+    gamma: float = 0.98
+    gae_lambda: float = 0.95
     first_spread: float = 0.4
     """The standard deviation of exploration at the start."""
     width: int = 64
@@ -119,7 +119,7 @@ class PpoRecipe:
 
 @dataclass(frozen=True)
 class SacRecipe:
-    steps: int = 400_000
+    steps: int = 300_000
     worlds: int = 32
     updates_per_step: int = 2
     """For each step of all the worlds."""
@@ -127,7 +127,7 @@ class SacRecipe:
     random_steps: int = 4_000
     batch: int = 256
     learning_rate: float = 2e-3
-    gamma: float = 0.99
+    gamma: float = 0.97
     return_steps: int = 8
     """Latency and lag hide an action's effect from the next observation, so returns span several."""
     tau: float = 0.02

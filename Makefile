@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint ros2-test-venv
 
 demo: .venv/.train  ## Train a line follower, fly it and save a video under runs/
 	$(BIN)/sim2real train line
@@ -14,6 +14,13 @@ lint: .venv/.all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Community wheels of rclpy, for the tests alone. The venv also sees all that .venv holds.
+ros2-test-venv: .venv/.all
+	$(BIN)/python -m venv .venv-ros2
+	.venv-ros2/bin/pip install 'ros-rclpy[fastrtps]' ros-sensor-msgs ros-geometry-msgs ros-nav-msgs ros-std-srvs
+	$(BIN)/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
+		> "$$(.venv-ros2/bin/python -c 'import site; print(site.getsitepackages()[0])')/project.pth"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

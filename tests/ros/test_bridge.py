@@ -1,0 +1,305 @@
+"""`RosBridge` and `deploy` against real ROS, watched from outside."""
+
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sim2real_envs
+
+PROFILES = Path(sim2real_envs.__file__).parent / "profiles"
+BEBOP = {
+    "image": "/bebop/image_raw",
+    "info": "/bebop/camera_info",
+    "command": "/bebop/cmd_vel",
+    "odometry": "/bebop/odom",
+    "size": [480, 856],
+    "focal_px": 530.0,
+    "watch": {f"/bebop/{name}": "std_msgs/Empty" for name in ("takeoff", "land", "reset")}
+    | {"/bebop/camera_control": "geometry_msgs/Twist"},
+}
+CONTROLLER = """
+import ctypes, pathlib
+order = pathlib.Path(__file__).with_name("order")
+
+def act(picture):
+    what = order.read_text() if order.exists() else ""
+    if what == "crash":
+        raise RuntimeError("the policy crashed")
+    if what == "stall":
+        ctypes.PyDLL(None).sleep(2)  # and holds the GIL
+    return [float("nan") if what == "nan" else 5.0, -0.5]
+"""
+
+
+@pytest.fixture
+def deploy(ros):
+    (ros.folder / "controller.py").write_text(CONTROLLER)
+    return lambda *arguments, robot="template": ros.sim2real(
+        "deploy", f"{ros.folder}/controller.py:act", "--robot", robot, *arguments
+    )
+
+
+def edited(ros, name, *replacements):
+    text = (PROFILES / f"{name}.toml").read_text(encoding="utf-8")
+    for old, new in replacements:
+        assert old in text
+        text = text.replace(old, new)
+    (ros.folder / "robot.toml").write_text(text, encoding="utf-8")
+    return ros.folder / "robot.toml"
+
+
+def moves(command):
+    return any(command["rates"])
+
+
+def assert_stopped(probe, since_s, topic="/cmd_vel"):
+    """Within half a second, and for good."""
+    time.sleep(max(0.2, since_s + 0.8 - time.monotonic()))
+    commands = probe.heard(topic)
+    last_move = max(index for index, command in enumerate(commands) if moves(command))
+    assert commands[last_move + 1]["time_s"] < since_s + 0.5
+    print(f"stopped after {commands[last_move + 1]['time_s'] - since_s:.3f} s")
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ({"frames": "stopped"}, "stale"),
+        ({"frames": "frozen"}, "stale"),
+        ({"estop": True}, "emergency stop"),
+        ("stall", "stalled"),
+        ("nan", "NaN"),
+        ("crash", None),
+        (signal.SIGINT, None),
+        (signal.SIGTERM, None),
+        (signal.SIGKILL, None),
+    ],
+    ids=str,
+)
+def test_each_fault_stops_the_robot(ros, deploy, fault, cause):
+    probe, program = ros.probe(), deploy()
+    probe.wait_to_hear("/cmd_vel", moves)
+    time.sleep(0.3)
+    if isinstance(fault, dict):
+        probe.tell(**fault)
+    elif isinstance(fault, str):
+        (ros.folder / "order").write_text(fault)
+    else:
+        program.process.send_signal(fault)
+    since_s = time.monotonic()
+    if cause:
+        assert cause in program.error()
+    elif fault in (signal.SIGINT, signal.SIGTERM):
+        assert program.result()["stopped_by"] == "interrupted"
+    else:
+        assert program.process.wait(30) != 0
+    assert_stopped(probe, since_s)
+
+
+def test_the_env_api_with_a_slow_policy_and_a_camera_on_another_clock(ros):
+    probe = ros.probe(command_type="TwistStamped", best_effort=True, stamp_offset_s=-287 * 86400)
+    result = ros.script("""
+import json, time, gymnasium, numpy as np, sim2real_envs
+from sim2real_bridges import RosBridge
+env, simulated = RosBridge("template", rate_hz=5), gymnasium.make("Sim2Real/LineFollowing-v0", robot="template")
+assert (env.observation_space, env.action_space) == (simulated.observation_space, simulated.action_space)
+assert (env.action_scale == simulated.action_scale).all()
+picture, _ = env.reset()
+infos = []
+for _ in range(11):
+    time.sleep(0.15)
+    infos.append(env.step(np.array([0.5, -3], np.float32))[4])
+closed_s = time.monotonic()
+env.close()
+env.close()
+ages, times = ([info[key] for info in infos] for key in ("frame_age_s", "time_s"))
+print(json.dumps({"middle": picture[100, 100].tolist(), "ages": ages, "times": times, "closed_s": closed_s}))
+""").result()
+    assert result["middle"] == [255, 0, 0]
+    assert max(result["ages"]) < 0.1
+    assert np.ptp(result["times"]) == pytest.approx(2, abs=0.15)
+    moving = list(filter(moves, probe.heard("/cmd_vel")))
+    np.testing.assert_allclose(
+        [command["rates"] for command in moving], [[0.15, 0, 0, -1.5]] * len(moving)
+    )
+    assert np.diff([command["time_s"] for command in moving]).max() < 0.15  # between steps too
+    assert moving[0]["stamp_s"] == pytest.approx(time.time(), abs=60)
+    assert_stopped(probe, result["closed_s"])
+
+
+def test_limits_units_and_the_hold_to_run_topic(ros, deploy):
+    profile = edited(
+        ros,
+        "template",
+        ("gains = { forward = 1.0, yaw = 1.0 }", "gains = { forward = 0.5, yaw = 0.25 }"),
+    )
+    probe = ros.probe(command="/elsewhere")
+    remapping = (
+        ["/cmd_vel:=/elsewhere", "__name:=driver"]
+        if ros.version == 1
+        else ["--ros-args", "-r", "/cmd_vel:=/elsewhere"]
+    )
+    program = deploy(
+        "--speed-limit",
+        0.15,
+        "--hold-topic",
+        "/hold",
+        "--max-distance",
+        0.3,
+        *remapping,
+        robot=profile,
+    )
+    probe.wait_to_hear("/elsewhere")
+    time.sleep(0.5)
+    assert not any(map(moves, probe.heard("/elsewhere")))
+    probe.tell(hold=True)
+    assert probe.wait_to_hear("/elsewhere", moves)["rates"] == pytest.approx(
+        [0.15 / 0.5, 0, 0, -0.375 / 0.25]
+    )
+    probe.tell(hold=None)
+    assert_stopped(probe, time.monotonic(), "/elsewhere")
+    probe.tell(hold=True)
+    assert program.result()["stopped_by"] == "max distance"
+    commands = probe.heard("/elsewhere")
+    moving_s = np.diff([command["time_s"] for command in commands]) @ list(
+        map(moves, commands[:-1])
+    )
+    assert 0.15 * moving_s == pytest.approx(0.3, abs=0.06)
+
+
+@pytest.mark.parametrize("takeoff", [False, True])
+def test_a_drone_takes_off_only_when_told_and_lands_on_exit(ros, takeoff):
+    probe = ros.probe(**BEBOP)
+    profile = edited(
+        ros, "bebop", ("wait_s = 5.0", "wait_s = 0.5"), ("wait_s = 1.0", "wait_s = 0.1")
+    )
+    program = ros.script(f"""
+from sim2real_bridges import RosBridge
+env = RosBridge({str(profile)!r}, takeoff={takeoff}, control="waypoint")
+env.reset()
+env.reset()
+while True:
+    env.step([0.5, 0, 0])
+""")
+    assert (
+        0.1 < probe.wait_to_hear("/bebop/cmd_vel", moves)["rates"][0] < 0.5
+    )  # a tilt, and not 0.5 m/s
+    if takeoff:
+        program.process.terminate()
+    else:
+        probe.tell(odometry=None)
+    probe.wait_to_hear("/bebop/land")
+    time.sleep(0.3)
+    assert not moves(probe.heard("/bebop/cmd_vel")[-1])
+    assert probe.heard("/bebop/camera_control")[0]["tilt"] == -83
+    assert (len(probe.heard("/bebop/takeoff")), len(probe.heard("/bebop/reset"))) == (takeoff, 0)
+
+
+def test_services_and_world_frame_commands_as_mavros_has_them(ros):
+    profile = edited(
+        ros,
+        "mavros",
+        ("mavros_msgs/SetMode", "std_srvs/SetBool"),
+        ("mavros_msgs/CommandBool", "std_srvs/SetBool"),
+        *((f'custom_mode = "{mode}"', "data = true") for mode in ("AUTO.TAKEOFF", "OFFBOARD")),
+        ('custom_mode = "AUTO.LAND"', "data = false"),
+        ("value = true }, wait_s = 10.0", "data = true }, wait_s = 0.3"),
+    )
+    topic, services = (
+        "/mavros/setpoint_velocity/cmd_vel",
+        ["/mavros/set_mode", "/mavros/cmd/arming"],
+    )
+    probe = ros.probe(
+        command=topic,
+        command_type="TwistStamped",
+        odometry="/mavros/local_position/odom",
+        yaw=np.pi / 2,
+        focal_px=370.0,
+        services=services,
+    )
+    ros.script(f"""
+from sim2real_bridges import RosBridge
+with RosBridge({str(profile)!r}, takeoff=True) as env:
+    env.reset()
+    env.step([0.5, 0, 0, 0])
+print("{{}}")
+""").result()
+    assert probe.wait_to_hear(topic, moves)["rates"] == pytest.approx([0, 0.5, 0, 0], abs=1e-6)
+    modes = probe.heard("/mavros/set_mode")
+    assert [call["data"] for call in modes] == [True, True, False]
+    assert (
+        probe.heard(topic)[0]["time_s"] < modes[1]["time_s"]
+    )  # PX4 needs setpoints before OFFBOARD
+
+
+def test_a_dry_run_shows_and_records_but_commands_nothing(ros, cli):
+    outputs = {f"/sim2real/{name}": "sensor_msgs/Image" for name in ("mask", "debug_image")}
+    probe, bag = (
+        ros.probe(**BEBOP | {"watch": BEBOP["watch"] | outputs}),
+        ros.folder / ("run.bag" if ros.version == 1 else "run"),
+    )
+    result = ros.sim2real(
+        "deploy",
+        "line",
+        "--robot",
+        "bebop",
+        "--dry-run",
+        "--takeoff",
+        "--max-seconds",
+        1,
+        "--record",
+        bag,
+    ).result()
+    assert {line["topic"] for line in probe.lines} == {"ready", *outputs}
+    assert (
+        probe.heard("/sim2real/mask")[0].items()
+        >= {"encoding": "mono8", "size": [200, 200]}.items()
+    )
+    assert (
+        probe.heard("/sim2real/debug_image")[0].items() >= {"encoding": "rgb8", "most": 255}.items()
+    )
+    assert cli("inspect", bag)["frames"] == result["steps"] + 1
+    assert (
+        cli("segment", "line", bag, "--out", ros.folder / "masks")["frames"] == result["steps"] + 1
+    )
+
+
+def test_simulated_time_sets_the_pace_and_a_pause_stops_the_robot(ros, deploy):
+    probe = ros.probe(clock_speed=0.5)
+    program = deploy("--max-seconds", 1.5)
+    first_s = probe.wait_to_hear("/cmd_vel", moves)["time_s"]
+    probe.tell(clock_speed=0)
+    assert_stopped(probe, time.monotonic())
+    probe.tell(clock_speed=0.5)
+    assert program.result()["steps"] == pytest.approx(15, abs=1)
+    assert list(filter(moves, probe.heard("/cmd_vel")))[-1]["time_s"] - first_s > 3.3
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ({"image": None}, "/camera/image_raw (sensor_msgs/Image)"),
+        ({"command": None}, "nothing listens on /cmd_vel (geometry_msgs/Twist"),
+        ({"command_type": "Point"}, "listened to as geometry_msgs/Point"),
+        ({"frames": "blank"}, "blank"),
+        ({"rate_hz": 3}, "10 Hz is needed"),
+        ({"encoding": "xyz9"}, "unknown image encoding 'xyz9'"),
+        ({"focal_px": 900.0}, "sim2real train line --robot template"),
+        ({"estop": True}, "emergency stop"),
+    ],
+    ids=str,
+)
+def test_nothing_moves_if_a_check_fails(ros, deploy, trouble, cause):
+    probe = ros.probe(**trouble)
+    assert cause in deploy("--timeout", 3).error()
+    assert not probe.heard("/cmd_vel")
+
+
+@pytest.mark.parametrize("ros", [1], indirect=True)
+def test_a_missing_master_is_named(ros, deploy):
+    ros.nodes[0].process.terminate()
+    ros.nodes[0].process.wait()
+    assert f"no ROS master answers at http://127.0.0.1:{ros.port}" in deploy().error()

@@ -26,4 +26,4 @@ gymnasium.register(
 def task_type(name: str) -> Any:
     """The `Task` subclass, whose attributes name its classes and bound its waypoints."""
     entry_point = gymnasium.spec(TASKS[check_choice("task", name, TASKS)]).entry_point
-    return gymnasium.envs.registration.load_env_creator(str(entry_point)).task_type  # type: ignore[attr-defined]
+    return gymnasium.envs.registration.load_env_creator(str(entry_point)).task_type  # type: ignore[union-attr]

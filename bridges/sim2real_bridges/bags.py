@@ -5,11 +5,11 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from rosbags import rosbag1, rosbag2
-from rosbags.highlevel import AnyReader
+from rosbags.highlevel import Any, FinalReader
 from rosbags.typesys import Stores, get_typestore
 
 from sim2real_envs.errors import UsageError
@@ -19,7 +19,7 @@ from .clock import Clock
 from .transport import Transport
 
 _PICTURE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-_ROS2_BAG_VERSION = 8
+_ROS2_BAG_VERSION: Final = 8
 
 
 class Bag:

@@ -39,7 +39,8 @@ def deploy(
         bridge.configure(bridge.control, rate_hz, bridge.action_scale.tolist())
     masks = next((stage for stage in stages_of(env) if isinstance(stage, Segmentation)), None)
     history: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED_STEPS)
-    steps, reason, info = 0, "interrupted", {}
+    steps, reason = 0, "interrupted"
+    info: dict[str, Any] = {}
 
     def show() -> None:
         if masks:

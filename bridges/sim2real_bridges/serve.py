@@ -169,7 +169,7 @@ def serve(
     **keywords: Any,
 ) -> dict[str, Any]:
     """Until that many episodes have ended, or until Ctrl-C or SIGTERM. Keywords go to the env."""
-    fixed = {
+    fixed: dict[str, Any] = {
         "robot": profile.robot,
         "cameras": profile.camera.view,
         "control": "driver",

@@ -229,7 +229,7 @@ class TaskVectorEnv(Simulated, VectorEnv):
                 raise UsageError(
                     f"seed must be one number from 0 up, or {count} of them; got {seed}"
                 )
-            for world in which:
+            for world in which.tolist():
                 if seeds[world] is not None:
                     simulator.seed(world, seeds[world])
         simulator.reset(which, None if poses is None else poses[which])

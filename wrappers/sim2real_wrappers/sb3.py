@@ -25,7 +25,7 @@ class SB3VecEnv(VecEnv):
             )
         if env.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP:
             raise UsageError("same-step autoreset is not supported: use next-step or disabled")
-        self.env = env
+        self.env: Any = env
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
         self._shortcut = {"draw_others": False} if isinstance(env.unwrapped, Simulated) else {}
         self._returns, self._lengths = np.zeros(env.num_envs), np.zeros(env.num_envs, int)
@@ -55,7 +55,7 @@ class SB3VecEnv(VecEnv):
             world_info["TimeLimit.truncated"] = timed_out
         if ended.any():
             firsts, _ = self.env.reset(options={"reset_mask": ended.copy(), **self._shortcut})
-            for world in np.flatnonzero(ended):
+            for world in np.flatnonzero(ended).tolist():
                 infos[world]["terminal_observation"] = _swap(observations, firsts, world)
                 infos[world]["episode"] = {
                     "r": float(self._returns[world]),

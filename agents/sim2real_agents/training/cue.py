@@ -156,9 +156,9 @@ class CueLearner:
                 [mask_loss(each[anchors].float(), true, recipe) for each in logits]
             ).mean()
             if vectors is not None:
-                loss = loss + recipe.triplet_weight * functional.triplet_margin_loss(
-                    *vectors.chunk(3), swap=True
-                )
+                anchor, positive, negative = vectors.chunk(3)
+                triplet = functional.triplet_margin_loss(anchor, positive, negative, swap=True)
+                loss = loss + recipe.triplet_weight * triplet
             yield loss
 
     def _head_losses(self, head: nn.Module, rng: Rng) -> Iterator[torch.Tensor]:

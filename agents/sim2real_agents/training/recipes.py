@@ -97,12 +97,14 @@ def _require_positive(recipe: Any, *names: str) -> None:
 
 @dataclass(frozen=True)
 class PpoRecipe:
-    steps: int = 1_500_000
+    steps: int = 800_000
     worlds: int = 128
     rollout_steps: int = 32
     batch: int = 512
-    epochs: int = 4
-    learning_rate: float = 1.5e-3
+    epochs: int = 3
+    target_kl: float = 0.03
+    """An update stops early once the policy has moved this far."""
+    learning_rate: float = 6e-4
     """It falls linearly, here and in SAC."""
     gamma: float = 0.98
     gae_lambda: float = 0.95

@@ -86,7 +86,11 @@ def _ppo(envs: Any, recipe: PpoRecipe, run: Run) -> PPO:
     require_memory("a rollout", 2 * rollout_bytes, "rollout_steps")
     shared = _shared(envs, recipe, run, log_std_init=float(np.log(recipe.first_spread)))
     return PPO(
-        n_steps=recipe.rollout_steps, n_epochs=recipe.epochs, gae_lambda=recipe.gae_lambda, **shared
+        n_steps=recipe.rollout_steps,
+        n_epochs=recipe.epochs,
+        target_kl=recipe.target_kl,
+        gae_lambda=recipe.gae_lambda,
+        **shared,
     )
 
 

@@ -67,7 +67,7 @@ class Sampler:
     def background(self) -> np.ndarray | None:
         if not self._backgrounds:
             return None
-        picture = self._backgrounds[self._rng.integers(len(self._backgrounds))]
+        picture = self._backgrounds[int(self._rng.integers(len(self._backgrounds)))]
         return (
             augment.brighten(picture, self._rng) if self._recipe.foreground_brightness else picture
         )

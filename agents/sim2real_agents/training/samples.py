@@ -95,7 +95,8 @@ class Sampler:
         window = size * self._zoom
         spots = cv2.findNonZero(mask[::4, ::4])
         centre = rng.random(2) * whole
-        if spots is not None and rng.random() < 0.85:
+        # Two crops with no line would make an anchor and its negative the same picture.
+        if spots is not None and (rng.random() < 0.85 or recipe.triplet_weight):
             centre = (
                 4 * spots.reshape(-1, 2)[rng.integers(len(spots)), ::-1]
                 + rng.uniform(-0.4, 0.4, 2) * window

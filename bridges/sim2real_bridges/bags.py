@@ -9,7 +9,7 @@ from typing import Any, Final
 
 import numpy as np
 from rosbags import rosbag1, rosbag2
-from rosbags.highlevel import Any, FinalReader
+from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from sim2real_envs.errors import UsageError

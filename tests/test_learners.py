@@ -33,7 +33,7 @@ def recipe(**changes):
 
 
 def test_the_default_learner_flies_from_pixels_and_writes_a_whole_run(cli, cli_error, tmp_path):
-    changes = recipe(mask_steps=250, mask_batch=16, crop_px=64, head_steps=300, head_frames=20_000)
+    changes = recipe(mask_steps=500, mask_batch=16, crop_px=64, head_steps=300, head_frames=20_000)
     results = cli("train", "line", "--out", tmp_path, "--episodes", 8, "--seed", 1, *changes)
     assert results["success_rate"] >= 0.75
     assert not load_policy(results["bundle"]).uses_truth
@@ -49,8 +49,8 @@ def test_the_default_learner_flies_from_pixels_and_writes_a_whole_run(cli, cli_e
 @pytest.mark.parametrize(
     ("algo", "observation", "changes"),
     [
-        ("ppo", "waypoints", {"steps": 100_000}),
-        ("sac", "waypoints", {"steps": 40_000}),
+        ("ppo", "waypoints", {"steps": 200_000}),
+        ("sac", "waypoints", {"steps": 50_000}),
         ("bc", "masks", {"frames": 15_000, "steps": 400}),
         ("dagger", "masks", {"frames": 5_000, "steps": 150, "rounds": 3}),
     ],

@@ -96,7 +96,7 @@ def test_each_foreground_switch_changes_the_line(white, switch):
 
 
 def test_the_papers_network_learns_masks_and_is_deployed_with_even_brightness(tmp_path):
-    learner = learner_in(tmp_path, mask_steps=150, crop_px=48, triplet_weight=0)
+    learner = learner_in(tmp_path, mask_steps=400, crop_px=48, triplet_weight=0)
     learner.learn_masks()
     segmenter, frames = Segmenter(learner.segmenter()), learner.validation_flights(8)
     assert (

@@ -1,4 +1,4 @@
-"""A policy bundle: `policy.json` and ONNX networks, in one folder. `docs/formats.md` describes it."""
+"""A policy bundle: `policy.json` and ONNX networks in one folder. See `docs/formats.md`."""
 
 import hashlib
 import inspect
@@ -101,7 +101,8 @@ class Bundle(Policy):
         hint = getattr(world, "training_hint", "Train one for it")
         if world.robot.vehicle != self.robot.vehicle:
             raise UsageError(
-                f"this policy is for a {self.robot.vehicle} vehicle, and {world.robot.name} is a {world.robot.vehicle} vehicle. {hint}"
+                f"this policy is for a {self.robot.vehicle} vehicle, and {world.robot.name} is a "
+                f"{world.robot.vehicle} vehicle. {hint}"
             )
         if hasattr(world, "adopt"):  # a robot, which supplies any camera that its own covers
             world.adopt(self.task, self.camera)
@@ -181,7 +182,8 @@ class Bundle(Policy):
             version = fields.pop("format_version")
             if version != FORMAT_VERSION:
                 raise UsageError(
-                    f"its format version is {version!r}, and this release reads {FORMAT_VERSION}: upgrade"
+                    f"its format version is {version!r}, and this release reads {FORMAT_VERSION}: "
+                    "upgrade"
                 )
             fields["robot"], fields["camera"] = (
                 find_robot(fields["robot"]),

@@ -17,7 +17,7 @@ def load_policy(
     task: str = "line",
     segmenter: str | os.PathLike[str] | None = None,
 ) -> Policy:
-    """Load a shipped policy, a bundle or its run folder, `expert`, or a controller as `file.py:name`.
+    """Load a shipped policy, a bundle or its run folder, `expert`, or `file.py:name`.
 
     Args:
         task: for the expert and for controllers. A bundle knows its own.

@@ -31,7 +31,7 @@ def read_line_label(path: Path) -> np.ndarray:
 def segment_files(
     segmenter: Model, source: NamedPictures, out: Path | None, labels: Path | None = None
 ) -> dict[str, Any]:
-    """Write `NAME.png` of class ids in `out` for each picture, and score them if there are labels."""
+    """Write `NAME.png` of class ids in `out` for each picture, and score any with labels."""
     if out is None and labels is None:
         raise UsageError("give --out DIR for the masks, --labels DIR to score them, or both")
     if out is None:

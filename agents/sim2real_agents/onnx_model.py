@@ -92,7 +92,8 @@ class Segmenter:
             )
         if output.dtype.kind != "f" or output.ndim not in (2, 3):
             raise UsageError(
-                f"{self.network.name} gave {output.dtype} of shape {output.shape}, not ids or scores"
+                f"{self.network.name} gave {output.dtype} of shape {output.shape}, not ids or "
+                "scores"
             )
         scores = [
             _resized(score, size, cv2.INTER_LINEAR)

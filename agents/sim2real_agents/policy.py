@@ -55,7 +55,7 @@ class Policy(ABC):
 
 
 class Expert(Policy):
-    """The task's privileged expert. It ignores observations, and asks the env that it last wrapped."""
+    """The task's privileged expert. It ignores observations, and asks the env last wrapped."""
 
     uses_truth = True
 

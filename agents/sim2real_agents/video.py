@@ -86,7 +86,7 @@ def _frame(env: Any, action: np.ndarray, path: list[np.ndarray], caption: str) -
 def annotate(
     env: Any, action: np.ndarray, height_m: float, caption: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What a wrapped env's policy last saw, plain and with its mask, waypoint and action drawn in."""
+    """What the policy last saw, plain and with its mask, waypoint and action drawn in."""
     world = env.unwrapped
     picture, camera, ids, waypoint = world.draw("colour"), world.camera, None, None
     for stage in stages_of(env):

@@ -101,10 +101,11 @@ def measure(out: Path, backgrounds: Path, budget: str = "cpu") -> list[Table]:
         Table(
             "The paper's 2 m lines (its Table II)",
             parabolas,
-            "RMSE in metres against our look-ahead waypoint, with both rescaled to 0.5 m; for velocities, in m/s "
-            "and rad/s against the expert's. The paper aims at one goal for each flight, and calls it a success to come within "
-            "0.5 m of x = 1.3 m; we fly to within 0.25 m of the end, over a wooden floor at randomize=0. "
-            "All the paper's models succeed 10 times of 10.",
+            "RMSE in metres against our look-ahead waypoint, with both rescaled to 0.5 m; for "
+            "velocities, in m/s and rad/s against the expert's. The paper aims at one goal for "
+            "each flight, and calls it a success to come within 0.5 m of x = 1.3 m; we fly to "
+            "within 0.25 m of the end, over a wooden floor at randomize=0. All the paper's "
+            "models succeed 10 times of 10.",
         ),
         Table(
             "The tightening spiral (the paper's Figure 8)",
@@ -117,13 +118,14 @@ def measure(out: Path, backgrounds: Path, budget: str = "cpu") -> list[Table]:
                 }
                 for name, flights in spirals.items()
             ],
-            "10 m over cluttered floors at randomize=1. The paper flew a real drone over one floor.",
+            "10 m over cluttered floors at randomize=1. The paper flew a real drone over one "
+            "floor.",
         ),
         Table(
             "Waypoints against velocities, on the spiral at 8 frames a second",
             mismatches,
-            "The controller believes in the nominal Bebop. Our velocities also pass through its 30 Hz loop, "
-            "where the paper's went to the drone as tilts, and failed 5 times of 5.",
+            "The controller believes in the nominal Bebop. Our velocities also pass through its "
+            "30 Hz loop, where the paper's went to the drone as tilts, and failed 5 times of 5.",
         ),
         Table(
             "A red tube over a red grid",

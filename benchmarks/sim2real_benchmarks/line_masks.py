@@ -87,11 +87,12 @@ def measure(out: Path, photos: Path, backgrounds: Path, budget: str = "cpu") -> 
         Table(
             "Masks (the paper's Table I)",
             rows,
-            f"IoU in percent at 200×200 and threshold 0.5, averaged over pictures. Each row but the shipped one trains "
-            f"for {recipe.mask_steps} steps of {recipe.mask_batch} {crops}, with one seed; the paper trains for about 25,000 "
-            f"steps of whole frames. Our {len(real[0])} photos are not the paper's six, so compare the order of "
-            "the rows and not their values. Validation frames come from held-out flights, with each row's own "
-            "augmentation; the last three rows take the best paper model's.",
+            "IoU in percent at 200×200 and threshold 0.5, averaged over pictures. Each row but "
+            f"the shipped one trains for {recipe.mask_steps} steps of {recipe.mask_batch} "
+            f"{crops}, with one seed; the paper trains for about 25,000 steps of whole frames. "
+            f"Our {len(real[0])} photos are not the paper's six, so compare the order of the rows "
+            "and not their values. Validation frames come from held-out flights, with each row's "
+            "own augmentation; the last three rows take the best paper model's.",
         ),
         Table(
             "Photo IoU against the threshold (the paper's Figure 6)",
@@ -99,7 +100,8 @@ def measure(out: Path, photos: Path, backgrounds: Path, budget: str = "cpu") -> 
                 {"model": name} | dict(zip(map(str, _THRESHOLDS), curve, strict=True))
                 for name, curve in shown.items()
             ],
-            "The paper's baseline peaks at about 60 at 0.3, and its deeply supervised models at about 70.",
+            "The paper's baseline peaks at about 60 at 0.3, and its deeply supervised models at "
+            "about 70.",
         ),
     ]
 

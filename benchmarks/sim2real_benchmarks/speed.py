@@ -149,8 +149,8 @@ def measure(out: Path, seconds: float = 1.5) -> list[Table]:
         Table(
             "Speed",
             rows,
-            "200×200 colour on one core unless stated, with default settings, random actions and resets. "
-            f"Each figure is the median of {_ROUNDS} fresh processes.",
+            "200×200 colour on one core unless stated, with default settings, random actions and "
+            f"resets. Each figure is the median of {_ROUNDS} fresh processes.",
         ),
         Table(
             "Other figures", [{"figure": name, "value": value} for name, value in figures.items()]

@@ -101,7 +101,8 @@ class Recorder:
     def __init__(self, path: Path, transport: Transport, clock: Clock) -> None:
         if (path.suffix == ".bag") != (transport.version == 1):
             raise UsageError(
-                "a recording's name must end in .bag on ROS 1, and must not on ROS 2, where it is a folder"
+                "a recording's name must end in .bag on ROS 1, and must not on ROS 2, where it "
+                "is a folder"
             )
         self._path, self._transport, self._clock = path, transport, clock
         self._queue: queue.Queue[Any] = queue.Queue()

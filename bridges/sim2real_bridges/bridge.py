@@ -28,13 +28,14 @@ from .profile import check_name, load_profile
 from .settings import Observed, Settings
 
 _CLOSING_TIMEOUT_S = 30
+_LINK_PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; import {__package__}.link as l; l.main()"
 
 
 class RosBridge(gym.Env):
     """A robot on ROS 1 or ROS 2, with the simulator's spaces and units. Rewards are zero.
 
     `reset` connects, checks that all is well, and leaves the robot stopped. `step` sends an action
-    and returns the freshest picture one period later. After a fault the robot is stopped, and `step`
+    and returns the freshest picture one period later. A fault stops the robot, and `step` then
     raises `RobotFault` until the next `reset`. `close`, or the end of the program, stops the robot
     and lands a drone.
 
@@ -129,7 +130,8 @@ class RosBridge(gym.Env):
             and not self._settings.profile.odometry_topic
         ):
             raise UsageError(
-                f"waypoints need odometry: add ros.odometry_topic to {self._settings.profile.source}"
+                "waypoints need odometry: add ros.odometry_topic to "
+                f"{self._settings.profile.source}"
             )
         self.action_scale = self.robot.action_scale(
             control, self.task.waypoint_reach_m, action_scale
@@ -201,13 +203,7 @@ class RosBridge(gym.Env):
         self._link, theirs = Pipe()
         # In a session of its own, so that a terminal's Ctrl-C or Ctrl-Z does not reach it.
         process = subprocess.Popen(
-            [
-                sys.executable,
-                "-c",
-                f"import sys; sys.path[:] = sys.argv[2:]; from {__package__}.link import main; main()",
-                str(theirs.fileno()),
-                *sys.path,
-            ],
+            [sys.executable, "-c", _LINK_PROGRAM, str(theirs.fileno()), *sys.path],
             stdin=subprocess.DEVNULL,
             stdout=2,
             pass_fds=[theirs.fileno()],

@@ -35,6 +35,12 @@ def calibrate(bag_path: Path, profile: RosProfile, out: Path) -> dict[str, Any]:
         log, odometry_delay_s = _read_log(bag, profile)
         camera, picture_delay_s = _read_camera(bag, profile)
     fit = fit_dynamics(log, profile.robot)
+    latency_s = fit.delay_s + picture_delay_s
+    if latency_s > 0.99 * MAX_LATENCY_S:
+        raise UsageError(
+            f"the robot's latency is {MAX_LATENCY_S} s or more, which is too slow to train for: "
+            "check that the clocks agree"
+        )
 
     fitted: dict[str, Any] = {
         key: {AXIS_NAMES[axis]: round(getattr(fit.robot, key)[axis], 4) for axis in axes}
@@ -46,11 +52,11 @@ def calibrate(bag_path: Path, profile: RosProfile, out: Path) -> dict[str, Any]:
         if axes
     }
     timing = {
-        "latency_s": round(min(fit.delay_s + picture_delay_s, MAX_LATENCY_S), 4),
+        "latency_s": round(latency_s, 4),
         "odometry_hz": round(
             float(np.clip(1 / np.median(np.diff(log.odometry_times)), 1, 1000)), 1
         ),
-        "odometry_delay_s": round(min(odometry_delay_s, MAX_LATENCY_S), 4),
+        "odometry_delay_s": round(odometry_delay_s, 4),
     }
     with read_profile(profile.source) as source:
         values = source.values
@@ -85,8 +91,9 @@ def _topic(bag: Bag, wanted: str | None, key: str, type_names: tuple[str, ...]) 
     found, candidates = bag.find(wanted), bag.of_types(type_names)
     if found is None or found not in candidates:
         raise UsageError(
-            f"{bag.path} has no {type_names[0].replace('/msg', '')} on {wanted or 'a topic that the profile names'}: "
-            f"record it, or set ros.{key}. Topics of that type: {', '.join(candidates) or 'none'}"
+            f"{bag.path} has no {type_names[0].replace('/msg', '')} on "
+            f"{wanted or 'a topic that the profile names'}: record it, or set ros.{key}. Topics "
+            f"of that type: {', '.join(candidates) or 'none'}"
         )
     return found
 
@@ -116,7 +123,8 @@ def _read_log(bag: Bag, profile: RosProfile) -> tuple[Log, float]:
     commands, reports = (rows[np.isfinite(rows).all(axis=1)] for rows in (commands, reports))
     if len(reports) < _FEWEST_REPORTS or len(commands) < 2:
         raise UsageError(
-            f"the bag has too little motion to fit: {len(commands)} commands and {len(reports)} odometry reports"
+            f"the bag has too little motion to fit: {len(commands)} commands and {len(reports)} "
+            "odometry reports"
         )
     delay_s, origin_s = _delay_s(reports[:, 0], reports[:, 1]), reports[0, 0]
     times, rows = np.unique(reports[:, 0 if delay_s is None else 1] - origin_s, return_index=True)

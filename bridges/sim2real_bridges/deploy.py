@@ -32,7 +32,8 @@ def deploy(
     """Return a summary after Ctrl-C, SIGTERM or a limit. A fault raises `RobotFault`."""
     if policy.uses_truth:
         raise UsageError(
-            "this policy needs a simulator's truth, which a robot does not have. If it acts on masks, add --segmenter"
+            "this policy needs a simulator's truth, which a robot does not have. If it acts on "
+            "masks, add --segmenter"
         )
     env = policy.wrap(bridge)
     if rate_hz is not None:
@@ -78,7 +79,8 @@ def deploy(
         return summary
     if info["overruns"]:
         console.print(
-            f"warning: {info['overruns']} of {steps} steps were late, so the policy ran below {bridge.rate_hz:g} Hz"
+            f"warning: {info['overruns']} of {steps} steps were late, so the policy ran below "
+            f"{bridge.rate_hz:g} Hz"
         )
     ages_ms, overheads_ms = 1000 * np.array(history).T
     return summary | {
@@ -106,4 +108,5 @@ def terminate_as_interrupt() -> Iterator[None]:
 def _status(info: dict[str, Any]) -> str:
     command = " ".join(f"{value:+.2f}" for value in info["command"])
     state = "waiting for the hold" if info["held_back"] else f"command {command}"
-    return f"{info['distance_m']:.1f} m, frame {1000 * info['frame_age_s']:.0f} ms old, {info['overruns']} late, {state}"
+    frame = f"frame {1000 * info['frame_age_s']:.0f} ms old"
+    return f"{info['distance_m']:.1f} m, {frame}, {info['overruns']} late, {state}"

@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from sim2real_envs.engine.robot import MAX_LATENCY_S
+
 from .clock import Clock
 from .messages import seconds
 
-SAME_CLOCK_WITHIN_S = 1.0
+SAME_CLOCK_WITHIN_S = MAX_LATENCY_S
 _CLOCK_DRIFT = 1e-3  # seconds a second, which is more than any real clock's
 
 
@@ -28,27 +30,26 @@ class Feed:
 
     def __init__(self, clock: Clock, on_sample: Callable[[Sample], None] | None = None) -> None:
         self._clock, self._on_sample = clock, on_sample
-        self._quickest_s = math.inf
+        self.quickest_s, self._epoch = math.inf, clock.epoch
         self.newest: Sample | None = None
         self.count, self.changed = 0, threading.Event()
 
     def hear(self, message: Any) -> None:
         now_s, transit_s, backlog_s = self._clock.now_s(), 0.0, 0.0
         stamp_s = seconds(message.header.stamp) if hasattr(message, "header") else 0.0
+        if self._epoch != self._clock.epoch:
+            self.quickest_s, self._epoch = math.inf, self._clock.epoch
         if stamp_s:
             offset_s = self._clock.stamp_s() - stamp_s
             drift_s = _CLOCK_DRIFT * (now_s - self.newest.arrived_s) if self.newest else 0.0
-            self._quickest_s = min(self._quickest_s + drift_s, offset_s)
-            backlog_s = offset_s - self._quickest_s
-            transit_s = offset_s if 0 <= self._quickest_s < SAME_CLOCK_WITHIN_S else backlog_s
+            self.quickest_s = min(self.quickest_s + drift_s, offset_s)
+            backlog_s = offset_s - self.quickest_s
+            transit_s = offset_s if 0 <= self.quickest_s < SAME_CLOCK_WITHIN_S else backlog_s
         self.newest = Sample(message, now_s, time.monotonic(), transit_s, backlog_s)
         self.count += 1
         if self._on_sample:
             self._on_sample(self.newest)
         self.changed.set()
-
-    def forget_clock_offset(self) -> None:
-        self._quickest_s = math.inf
 
     def staleness_s(self) -> float:
         """How long since anything new came. It grows if messages stop, queue up or repeat."""

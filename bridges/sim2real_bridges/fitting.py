@@ -18,7 +18,7 @@ _LEAST_EXPLAINED = 0.5  # of an axis's variance
 
 
 class Log(NamedTuple):
-    """Times are in seconds on one clock. Commands and rates are x, y, z and yaw, in the body frame."""
+    """Seconds on one clock. Commands and rates are x, y, z and yaw, in the body frame."""
 
     command_times: np.ndarray
     commands: np.ndarray
@@ -49,7 +49,8 @@ def fit_dynamics(log: Log, robot: Robot) -> Fit:
     ]
     if not axes:
         raise UsageError(
-            "the bag has too little motion to fit: record the robot starting, stopping and turning for some 20 s"
+            "the bag has too little motion to fit: record the robot starting, stopping and "
+            "turning for some 20 s"
         )
     dragged = [axis for axis in axes if axis < 2 and robot.tilts]
 
@@ -97,8 +98,9 @@ def fit_dynamics(log: Log, robot: Robot) -> Fit:
         explained = 1 - np.mean((modelled - measured)[:, axis] ** 2) / measured[:, axis].var()
         if explained < _LEAST_EXPLAINED:
             raise UsageError(
-                f"the commands do not explain the {AXIS_NAMES[axis]} odometry: there is too little motion beside "
-                "its noise, or the topics or their signs are wrong, or something else drove the robot"
+                f"the commands do not explain the {AXIS_NAMES[axis]} odometry: there is too "
+                "little motion beside its noise, or the topics or their signs are wrong, or "
+                "something else drove the robot"
             )
     return Fit(unpack(best), float(best[0]), axes, measured, modelled)
 

@@ -23,7 +23,7 @@ _POLL_S = 0.004
 
 
 class Guard:
-    """A fault latches until `arm`. A released hold or a paused simulator only stops while it lasts."""
+    """A fault latches until `arm`. A released hold or a paused simulator only interrupts."""
 
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self._settings, self._clock, self._robot = settings, clock, settings.profile.robot
@@ -31,10 +31,12 @@ class Guard:
         self._lock, self._closing = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._publish: Callable[[np.ndarray], None] = lambda command: None
-        self._is_armed = self._is_driving = self.is_estopped = False
+        self._is_armed = self._is_driving = self._has_driven = self.is_estopped = False
         self._action_due_s, self._tick_s, self._published_wall_s = math.inf, 0.0, 0.0
+        self._estop_cause = f"the emergency stop on {settings.profile.estop_topic} was pressed"
         self.frames, self.hold = Feed(clock), Feed(clock)
         self.odometry = Feed(clock, self._hear_odometry)
+        self._reported_pose = np.zeros(4)
         self.fault: str | None = None
         self.command, self.distance_m = np.zeros(4), 0.0
 
@@ -66,11 +68,9 @@ class Guard:
         """Clear any fault, and wait for actions. The distance travelled still counts."""
         with self._lock:
             self._halt()
-            newest = self.odometry.newest
-            self._autopilot.restart(
-                read_odometry(newest.message)[0] if newest else self._autopilot.pose
-            )
+            self._autopilot.restart(self._reported_pose)
             self.fault, self._is_armed = None, True
+            self._check()
 
     def disarm(self) -> None:
         with self._lock:
@@ -81,14 +81,20 @@ class Guard:
         """Take a velocity or waypoint, in SI units, and publish its command at once."""
         with self._lock:
             self._check()  # so that an action that comes too late does not clear its own stall
-            self._action_due_s = math.inf
+            self.expect_policy()
             if self._may_move():
                 self._autopilot.aim(target, self._settings.control == "waypoint", age_s)
-                self._is_driving = True
+                self._is_driving = self._has_driven = True
             self._advance()
 
-    def expect_action(self) -> None:
-        """The policy has been given a picture."""
+    def excuse_policy(self) -> None:
+        """It has asked for a picture, so any wait from here is the camera's."""
+        with self._lock:
+            self._check()
+            self._action_due_s = math.inf
+
+    def expect_policy(self) -> None:
+        """It is the policy's turn: to act on a picture, or to ask for the next."""
         self._action_due_s = self._clock.now_s() + max(PATIENCE_S, 1 / self._settings.rate_hz)
 
     def trip(self, cause: str) -> None:
@@ -99,7 +105,7 @@ class Guard:
     def hear_estop(self, message: Any) -> None:
         self.is_estopped = bool(message.data)
         if self.is_estopped:
-            self.trip(f"the emergency stop on {self._settings.profile.estop_topic} was pressed")
+            self.trip(self._estop_cause)
 
     def close(self) -> None:
         """Publish stops for long enough that one gets through a lossy link."""
@@ -115,6 +121,7 @@ class Guard:
             if self._settings.needs_odometry:
                 self.trip(f"the odometry on {self._settings.profile.odometry_topic} holds NaN")
             return
+        self._reported_pose = pose
         with self._lock:  # some drivers stamp on arrival, which hides their delay
             self._autopilot.correct(
                 pose, rates, max(sample.transit_s, self._robot.odometry_delay_s)
@@ -144,9 +151,12 @@ class Guard:
         if not self._is_armed or self.fault:
             return
         settings, profile = self._settings, self._settings.profile
-        if self.frames.staleness_s() > max(PATIENCE_S, 2 / profile.camera.rate_hz):
+        if self.is_estopped:
+            self.trip(self._estop_cause)
+        elif self.frames.staleness_s() > max(PATIENCE_S, 2 / profile.camera.rate_hz):
             self.trip(
-                f"the frames on {profile.image_topic} are stale: nothing new for {self.frames.staleness_s():.2f} s"
+                f"the frames on {profile.image_topic} are stale: nothing new for "
+                f"{self.frames.staleness_s():.2f} s"
             )
         elif (
             settings.needs_odometry
@@ -159,13 +169,13 @@ class Guard:
             self.trip(f"simulated time on /clock has stood still for {settings.timeout_s:g} s")
 
     def _halt(self) -> None:
-        self._is_driving, self._action_due_s = False, math.inf
+        self._is_driving = False
         self._advance()
 
     def _advance(self) -> None:
         ticks = max(0, int((self._clock.now_s() - self._tick_s) / TICK_S))
         self._tick_s += ticks * TICK_S
-        if self._is_armed:
+        if self._has_driven:
             self.distance_m += self._autopilot.speed_mps * ticks * TICK_S
         command = self._autopilot.steer(ticks)
         if self._is_driving and not np.isfinite(command).all():

@@ -23,14 +23,16 @@ from sim2real_wrappers.camera_match import Lens, Reprojection
 from . import messages, pictures
 from .clock import Clock
 from .faults import RobotFault
-from .feed import Feed, Sample
+from .feed import SAME_CLOCK_WITHIN_S, Feed, Sample
 from .guard import Guard
 from .preflight import Preflight, match_camera, require_not_blank, wait_until
-from .profile import Step
+from .sequence import Sequence
 from .settings import Observed, Settings
 from .transport import Publisher, connect
 
 MASK_TOPIC, DEBUG_TOPIC = "sim2real/mask", "sim2real/debug_image"
+_ODOMETRY = "nav_msgs/Odometry"
+_CLOCK_WAIT_S = 1.0
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
@@ -42,105 +44,65 @@ class Link:
         self._clock = Clock()
         self._guard = Guard(settings, self._clock)
         self._transport = connect("sim2real", settings.ros_arguments)
+        self._checks = Preflight(self._transport, settings, self._wait)
         self._recorder: Any = None
-        self._steps: dict[str, list[tuple[Step, Callable[..., Any]]]] = {}
+        self._takeoff: Sequence | None = None
+        self._landing: Sequence | None = None
         self._reprojections: dict[tuple[int, ...], Reprojection] = {}
-        self._is_commanding = self._has_taken_off = False
         self._shown: Sample | None = None
         self._due_s, self._overruns, self._reaction_s = 0.0, 0, math.nan
 
     def open(self) -> None:
         """Connect and check everything. Only then start to publish stops, and run `setup`."""
-        settings, profile, guard = self._settings, self._profile, self._guard
-        checks, info = Preflight(self._transport, settings, self._wait), Feed(self._clock)
-        self._transport.subscribe("/clock", "rosgraph_msgs/Clock", self._clock.hear)
+        settings, profile, guard, checks = self._settings, self._profile, self._guard, self._checks
         if settings.record:
             self._recorder = import_extra(f"{__package__}.bags", "ros").Recorder(
                 settings.record, self._transport, self._clock
             )
-        odometry_topic = profile.odometry_topic
-        sources = [(guard.frames, profile.image_topic, profile.image_type, True)]
-        if profile.camera_info_topic:
-            sources.append((info, profile.camera_info_topic, "sensor_msgs/CameraInfo", True))
-        if odometry_topic:
-            sources.append(
-                (guard.odometry, odometry_topic, "nav_msgs/Odometry", settings.needs_odometry)
-            )
-        for feed, topic, type_name, is_needed in sources:
-            if is_needed:
-                checks.require_publisher(topic, type_name)
-            hear = (
-                self._recording(topic, type_name, feed.hear)
-                if feed is guard.odometry
-                else feed.hear
-            )
-            checks.subscribe(topic, type_name, hear, latched=feed is info)
-        checks.subscribe(profile.estop_topic, "std_msgs/Bool", guard.hear_estop, latched=True)
-        if settings.hold_topic:
-            checks.subscribe(settings.hold_topic, "std_msgs/Bool", guard.hold.hear)
-        for feed, topic, type_name, is_needed in sources:
-            if is_needed:
-                checks.require_messages(feed, topic, type_name)
-        view = profile.camera.view
+        info, view = self._listen(), profile.camera.view
         self._lens = (
-            messages.read_lens(info.newest.message, profile.image_topic)
-            if info.newest
-            else Lens(view.size, view.matrix)
+            messages.read_lens(info, profile.image_topic) if info else Lens(view.size, view.matrix)
         )
         self._outputs = {
             topic: self._transport.publisher(topic, "sensor_msgs/Image")
             for topic in (MASK_TOPIC, DEBUG_TOPIC)
         }
-
-        publish: Callable[[np.ndarray], None] = lambda command: None  # noqa: E731
-        if not settings.dry_run:
-            publish = partial(self._publish_command, *checks.command_publisher())
-            sequences = {
-                "setup": profile.setup,
-                "takeoff": profile.takeoff if settings.takeoff else [],
-                "land": profile.land,
-            }
-            self._steps = {
-                name: [(step, self._sender(checks, step)) for step in steps]
-                for name, steps in sequences.items()
-            }
         rates = {profile.image_topic: (guard.frames, settings.rate_hz)}
-        if odometry_topic and settings.needs_odometry:
-            rates[odometry_topic] = guard.odometry, min(profile.robot.odometry_hz, 5.0)
-        for feed in (guard.frames, guard.odometry):
-            feed.forget_clock_offset()  # /clock may have come after their first messages
+        if profile.odometry_topic and settings.needs_odometry:
+            rates[profile.odometry_topic] = guard.odometry, min(profile.robot.odometry_hz, 5.0)
         checks.require_rates(self._clock, rates)
+        checks.require_one_camera()
         self._require_fit()
-        if self._recorder:
-            self._recorder.start()
-            if info.newest:  # a latched one will not come again
-                self._recorder.write(
-                    profile.camera_info_topic,
-                    "sensor_msgs/CameraInfo",
-                    info.newest.message,
-                    self._clock.now_s() - info.newest.arrived_s,
-                )
-        guard.start(publish)
-        self._is_commanding = True
-        self._run_steps("setup")
+        if SAME_CLOCK_WITHIN_S < abs(guard.frames.quickest_s) < math.inf:
+            _say(
+                f"warning: stamps on {profile.image_topic} are {guard.frames.quickest_s:.2f} s "
+                "behind this clock. Unless the clocks differ, the pictures are too late to drive "
+                "by"
+            )
+        if settings.dry_run:
+            self._start(lambda command: None, info)
+            return
+        publish = partial(self._publish_command, *checks.command_publisher())
+        setup, landing = Sequence(profile.setup, checks), Sequence(profile.land, checks)
+        self._takeoff = Sequence(profile.takeoff, checks) if settings.takeoff else None
+        self._start(publish, info)
+        self._landing = landing
+        setup.run(self._pause)
 
     def reset(self) -> Observed:
         guard = self._guard
         guard.disarm()
-        for feed in (guard.frames, guard.odometry):
-            feed.forget_clock_offset()
-        count = guard.frames.count
-        if not self._wait(lambda: guard.frames.count > count, self._settings.timeout_s):
-            raise RobotFault(
-                f"the frames on {self._profile.image_topic} are stale: they have stopped"
-            )
-        self._require_fit()
-        if self._steps.get("takeoff") and not self._has_taken_off:
+        if self._takeoff and guard.is_held_back:
+            _say(f"waiting for true on {self._settings.hold_topic} to take off")
             self._wait(lambda: not guard.is_held_back, math.inf)
-            self._require_fit()
-            self._has_taken_off, guard.fault = True, None
-            self._run_steps("takeoff")
+        count = guard.frames.count
+        self._wait(lambda: guard.frames.count > count, self._settings.timeout_s)
+        self._require_fit()
         guard.arm()
+        self._raise_any_fault()
+        if self._takeoff:
+            takeoff, self._takeoff = self._takeoff, None
+            takeoff.run(partial(self._pause, needs_hold=True))
         self._shown, self._due_s = None, self._clock.now_s()
         return self.observe()
 
@@ -151,9 +113,10 @@ class Link:
         self._reaction_s = time.monotonic() - self._shown.arrived_wall_s
 
     def observe(self) -> Observed:
-        """The first frame from around when the next step is due, so that it is as fresh as can be."""
+        """The first frame from around when the next step is due, which is the freshest."""
         guard, period_s = self._guard, 1 / self._settings.rate_hz
         earliest_s = self._due_s - min(period_s, 1 / self._profile.camera.rate_hz) / 2
+        guard.excuse_policy()
         while True:
             guard.frames.changed.clear()
             sample = guard.frames.newest
@@ -167,7 +130,7 @@ class Link:
         is_late = self._shown is not None and now_s > self._due_s + 0.75 * period_s
         self._overruns += is_late
         self._shown, self._due_s = sample, (now_s if is_late else self._due_s) + period_s
-        guard.expect_action()
+        guard.expect_policy()
         if self._recorder:
             self._recorder.write(
                 self._profile.image_topic,
@@ -208,9 +171,49 @@ class Link:
                 last.callback(self._recorder.close)
             last.callback(self._guard.close)
             self._guard.disarm()
-            for step, send in self._steps.get("land", []) if self._is_commanding else []:
-                _require_accepted(step, send(step.fields))
-                time.sleep(step.wait_s)
+            if self._landing:
+                self._landing.insist()
+
+    def _listen(self) -> Any:
+        """Subscribe, wait for what is needed, and return the CameraInfo if the profile has one."""
+        settings, profile, guard, checks = self._settings, self._profile, self._guard, self._checks
+        info = Feed(self._clock)
+        needed = [(guard.frames, profile.image_topic, profile.image_type)]
+        if profile.camera_info_topic:
+            needed.append((info, profile.camera_info_topic, "sensor_msgs/CameraInfo"))
+        if profile.odometry_topic and settings.needs_odometry:
+            needed.append((guard.odometry, profile.odometry_topic, _ODOMETRY))
+        for _, topic, type_name in needed:
+            checks.require_publisher(topic, type_name)
+
+        self._transport.subscribe("/clock", "rosgraph_msgs/Clock", self._clock.hear)
+        checks.subscribe(profile.image_topic, profile.image_type, guard.frames.hear)
+        checks.subscribe(profile.estop_topic, "std_msgs/Bool", guard.hear_estop, latched=True)
+        if profile.camera_info_topic:
+            checks.subscribe(
+                profile.camera_info_topic, "sensor_msgs/CameraInfo", info.hear, latched=True
+            )
+        if profile.odometry_topic:
+            checks.subscribe(profile.odometry_topic, _ODOMETRY, self._hear_odometry)
+        if settings.hold_topic:
+            checks.subscribe(settings.hold_topic, "std_msgs/Bool", guard.hold.hear)
+        for feed, topic, type_name in needed:
+            checks.require_messages(feed, topic, type_name)
+
+        if self._transport.publishers("/clock"):
+            self._wait(lambda: self._clock.has_heard, _CLOCK_WAIT_S)
+        assert guard.frames.newest is not None
+        self._clock.follow_if_used(messages.seconds(guard.frames.newest.message.header.stamp))
+        return info.newest and info.newest.message
+
+    def _start(self, publish: Callable[[np.ndarray], None], info: Any) -> None:
+        if self._recorder:
+            self._recorder.start()
+            if info:
+                self._recorder.write(
+                    self._profile.camera_info_topic, "sensor_msgs/CameraInfo", info
+                )
+        self._guard.start(publish)
 
     def _age_s(self, sample: Sample) -> float:
         return self._clock.now_s() - sample.arrived_s + sample.transit_s
@@ -235,27 +238,18 @@ class Link:
         if self._recorder:
             self._recorder.write(self._profile.command_topic, type_name, message)
 
-    def _recording(
-        self, topic: str, type_name: str, hear: Callable[[Any], None]
-    ) -> Callable[[Any], None]:
-        def record_and_hear(message: Any) -> None:
-            hear(message)
-            self._recorder.write(topic, type_name, message)
+    def _hear_odometry(self, message: Any) -> None:
+        self._guard.odometry.hear(message)
+        if self._recorder:
+            self._recorder.write(self._profile.odometry_topic, _ODOMETRY, message)
 
-        return record_and_hear if self._recorder else hear
-
-    def _sender(self, checks: Preflight, step: Step) -> Callable[..., Any]:
-        self._transport.check_fields(step.type, step.fields, step.is_service)
-        if step.is_service:
-            return self._transport.client(step.name, step.type, self._settings.timeout_s)
-        return checks.publisher(step.name, [step.type])[0].publish
-
-    def _run_steps(self, name: str) -> None:
-        for step, send in self._steps.get(name, []):
-            _require_accepted(step, send(step.fields))
-            end_s = self._clock.now_s() + step.wait_s
-            self._wait(lambda: self._guard.fault or self._clock.now_s() >= end_s, math.inf)  # noqa: B023
-            self._raise_any_fault()
+    def _pause(self, seconds: float, needs_hold: bool = False) -> None:
+        guard, end_s = self._guard, self._clock.now_s() + seconds
+        while not guard.fault and self._clock.now_s() < end_s:
+            if needs_hold and guard.is_held_back:
+                guard.trip(f"{self._settings.hold_topic} was released during takeoff")
+            self._notice_hangup(0.02)
+        self._raise_any_fault()
 
     def _raise_any_fault(self) -> None:
         if self._guard.fault:
@@ -270,11 +264,8 @@ class Link:
             raise EOFError
 
 
-def _require_accepted(step: Step, response: Any) -> None:
-    if step.is_service and not all(
-        getattr(response, flag, True) for flag in ("success", "mode_sent")
-    ):
-        raise RobotFault(f"the service {step.name} refused {step.fields}")
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 def main() -> None:
@@ -290,10 +281,13 @@ def main() -> None:
             try:
                 link = link or Link(settings, bridge)
                 answer = getattr(link, method)(*arguments)
-            except (UsageError, MissingExtraError) as error:
-                answer = error
+            except EOFError:
+                raise
+            except Exception as error:
+                is_named = isinstance(error, UsageError | MissingExtraError)
+                answer = error if is_named else RobotFault(f"the bridge failed: {error!r}")
                 if link:
-                    link.trip(str(error))
+                    link.trip(str(answer))
             if wants_answer:
                 bridge.send(answer)
     except (EOFError, ConnectionError, KeyboardInterrupt):

@@ -51,7 +51,8 @@ def read_lens(info: Any, image_topic: str) -> Lens:
     terms = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
     if len(d) not in terms.get(info.distortion_model, ()):
         raise UsageError(
-            f"unknown distortion model {info.distortion_model!r} with {len(d)} terms for {image_topic}"
+            f"unknown distortion model {info.distortion_model!r} with {len(d)} terms for "
+            f"{image_topic}"
         )
     return Lens(size, k.reshape(3, 3), d, is_fisheye=info.distortion_model == "equidistant")
 

@@ -56,8 +56,8 @@ def decode(message: Any) -> np.ndarray:
     data, encoding = np.frombuffer(message.data, np.uint8), encoding_of(message).lower()
     if _OPENCV_TYPE.fullmatch(encoding) and encoding != "8uc1":
         raise UsageError(
-            f"the encoding {encoding_of(message)!r} is depth or has no colour order: use a colour topic, "
-            "or have the driver publish rgb8 or bgr8"
+            f"the encoding {encoding_of(message)!r} is depth or has no colour order: use a colour "
+            "topic, or have the driver publish rgb8 or bgr8"
         )
     if not hasattr(message, "encoding"):
         return _decompress(data, message.format, encoding)
@@ -85,7 +85,8 @@ def _rows(data: np.ndarray, count: int, step: int, used: int) -> np.ndarray:
     """Without the padding that `step` may include."""
     if step < used or len(data) < count * step:
         raise UsageError(
-            f"the picture is cut short: {len(data)} bytes, for {count} rows of {used} bytes with a step of {step}"
+            f"the picture is cut short: {len(data)} bytes, for {count} rows of {used} bytes with "
+            f"a step of {step}"
         )
     return data[: count * step].reshape(count, step)[:, :used]
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,9 +15,9 @@ from sim2real_wrappers.camera_match import Lens, Reprojection
 from .clock import Clock
 from .faults import RobotFault
 from .feed import Feed
-from .profile import COMMAND_TYPES
+from .profile import COMMAND_TYPES, Step
 from .settings import Settings
-from .transport import Publisher, Transport
+from .transport import Fields, Publisher, Transport
 
 Wait = Callable[[Callable[[], object], float], bool]
 """Waits until a condition holds, for at most so many seconds, and says whether it does."""
@@ -39,14 +40,14 @@ class Preflight:
     def subscribe(
         self, topic: str, type_name: str, callback: Callable[..., None], latched: bool = False
     ) -> None:
-        """A publisher of another type would never be heard, which on an e-stop would look normal."""
-        others = self._transport.published_types(topic) - {type_name}
+        """A publisher of another type would never be heard, and a silent e-stop looks normal."""
+        others = set(self._transport.publishers(topic)) - {type_name}
         if others:
             raise RobotFault(f"{topic} carries {', '.join(others)}, where {type_name} is needed")
         self._transport.subscribe(topic, type_name, callback, latched)
 
     def require_publisher(self, topic: str, type_name: str) -> None:
-        if not self._wait(lambda: self._transport.published_types(topic), self._settings.timeout_s):
+        if not self._wait(lambda: self._transport.publishers(topic), self._settings.timeout_s):
             raise RobotFault(
                 f"nothing publishes {topic} ({type_name}): start the driver, or mend the profile"
             )
@@ -65,7 +66,8 @@ class Preflight:
         publisher = self._transport.publisher(topic, matching[0]) if matching else None
         if publisher is None or not self._wait(publisher.listeners, timeout_s):
             raise RobotFault(
-                f"nothing listens on {topic} ({' or '.join(accepted_types)}): start the driver, or mend the profile"
+                f"nothing listens on {topic} ({' or '.join(accepted_types)}): start the driver, "
+                "or mend the profile"
             )
         return publisher, matching[0]
 
@@ -73,6 +75,20 @@ class Preflight:
         profile = self._settings.profile
         names = COMMAND_TYPES if profile.command_type == "auto" else [profile.command_type]
         return self.publisher(profile.command_topic, [f"geometry_msgs/{name}" for name in names])
+
+    def sender(self, step: Step) -> Callable[[Fields], Any]:
+        self._transport.check_fields(step.type, step.fields, step.is_service)
+        if step.is_service:
+            return self._transport.client(step.name, step.type, self._settings.timeout_s)
+        return self.publisher(step.name, [step.type])[0].publish
+
+    def require_one_camera(self) -> None:
+        topic = self._settings.profile.image_topic
+        if len(self._transport.publishers(topic)) > 1:
+            raise RobotFault(
+                f"{topic} has several publishers, so commands might reach a real robot and a "
+                "simulated one: stop all but one"
+            )
 
     def require_rates(self, clock: Clock, wanted: dict[str, tuple[Feed, float]]) -> None:
         started_s, counts = (
@@ -110,7 +126,8 @@ def match_camera(settings: Settings, lens: Lens) -> Reprojection:
     try:
         if gap_m > reach_m + 1e-9:
             raise UsageError(
-                f"the camera's mount is {gap_m:.2f} m from where the policy's was, and training covered {reach_m:g} m"
+                f"the camera's mount is {gap_m:.2f} m from where the policy's was, and training "
+                f"covered {reach_m:g} m"
             )
         if np.abs(mount.angles_rad - wanted.mount.angles_rad).max() <= spread.mount_twist_rad:
             mount = wanted.mount  # training covered this much, so the view need not
@@ -119,7 +136,8 @@ def match_camera(settings: Settings, lens: Lens) -> Reprojection:
         hint = settings.training_hint
         if not _fits(lens, robot.camera):
             across, down = lens.widest_fov_deg()
-            hint = f"In the profile, set the camera's fov_deg to at most [{across:.0f}, {down:.0f}]. {hint}"
+            fov_deg = [int(across), int(down)]
+            hint = f"In the profile, set the camera's fov_deg to at most {fov_deg}. {hint}"
         raise RobotFault(f"{error}. {hint}") from error
 
 

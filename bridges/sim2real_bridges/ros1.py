@@ -2,15 +2,17 @@
 
 import io
 import socket
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent import futures
 from typing import Any
 
 import rosgraph
 import rospy
 
 from .faults import RobotFault
-from .transport import Fields, Publisher, Transport, interface
+from .transport import SERVICE_TIMEOUT_S, Fields, Publisher, Transport, interface
 
 # With rospy's default, a picture does not fit, and frames queue up whatever `queue_size` says.
 _BUFFER_BYTES = 2**24
@@ -68,8 +70,8 @@ class Node(Transport):
 
         return Publisher(publish, publisher.get_num_connections)
 
-    def published_types(self, topic: str) -> set[str]:
-        return self._types(topic, self._master.getSystemState()[0])
+    def publishers(self, topic: str) -> list[str]:
+        return list(self._types(topic, self._master.getSystemState()[0]))
 
     def subscribed_types(self, topic: str) -> set[str]:
         return self._types(topic, self._master.getSystemState()[1])
@@ -90,12 +92,22 @@ class Node(Transport):
             raise RobotFault(f"the service {service} ({type_name}) is not there") from error
 
         def call(fields: Fields) -> Any:
-            try:
-                return rospy.ServiceProxy(service, service_type)(
-                    self.fill(service_type._request_class(), fields)
-                )
-            except (rospy.ServiceException, rospy.ROSException) as error:
-                raise RobotFault(f"the service {service} failed: {error}") from error
+            answer: futures.Future[Any] = futures.Future()
+
+            def ask() -> None:
+                try:
+                    answer.set_result(
+                        rospy.ServiceProxy(service, service_type)(
+                            self.fill(service_type._request_class(), fields)
+                        )
+                    )
+                except (rospy.ServiceException, rospy.ROSException) as error:
+                    answer.set_exception(RobotFault(f"the service {service} failed: {error}"))
+
+            threading.Thread(target=ask, daemon=True).start()  # rospy's calls have no timeout
+            if not futures.wait([answer], SERVICE_TIMEOUT_S).done:
+                raise RobotFault(f"the service {service} did not answer")
+            return answer.result()
 
         return call
 

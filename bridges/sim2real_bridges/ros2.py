@@ -9,13 +9,14 @@ from typing import Any
 
 import rclpy
 from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
+from rclpy.node import SubscriptionEventCallbacks  # its own module has moved between releases
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import serialize_message
 from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 
 from .faults import RobotFault
-from .transport import Fields, Publisher, Transport, interface
+from .transport import SERVICE_TIMEOUT_S, Fields, Publisher, Transport, interface
 
 _BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _RELIABLE = QoSProfile(depth=1)
@@ -44,7 +45,11 @@ class Node(Transport):
     ) -> None:
         # Best effort hears every kind of publisher. Only a durable subscriber hears the past.
         for qos in (_EVERY_MESSAGE, _LATCHED) if latched else (_BEST_EFFORT,):
-            self._node.create_subscription(interface(type_name), topic, callback, qos)
+            # One of the two is bound not to match, which rclpy would otherwise warn of.
+            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+            self._node.create_subscription(
+                interface(type_name), topic, callback, qos, event_callbacks=quiet
+            )
 
     def publisher(self, topic: str, type_name: str, best_effort: bool = False) -> Publisher:
         message_type = interface(type_name)
@@ -59,11 +64,11 @@ class Node(Transport):
 
         return Publisher(publish, publisher.get_subscription_count)
 
-    def published_types(self, topic: str) -> set[str]:
+    def publishers(self, topic: str) -> list[str]:
         return _types(self._node.get_publishers_info_by_topic(topic))
 
     def subscribed_types(self, topic: str) -> set[str]:
-        return _types(self._node.get_subscriptions_info_by_topic(topic))
+        return set(_types(self._node.get_subscriptions_info_by_topic(topic)))
 
     def client(self, service: str, type_name: str, timeout_s: float) -> Callable[[Fields], Any]:
         service_type = interface(type_name, "srv")
@@ -77,8 +82,8 @@ class Node(Transport):
                 threading.Event(),
             )
             future.add_done_callback(lambda _: answered.set())
-            if not answered.wait(timeout_s):
-                raise RobotFault(f"the service {service} did not answer within {timeout_s:g} s")
+            if not answered.wait(SERVICE_TIMEOUT_S):
+                raise RobotFault(f"the service {service} did not answer")
             return future.result()
 
         return call
@@ -105,5 +110,5 @@ class Node(Transport):
         rclpy.shutdown()
 
 
-def _types(endpoints: list[Any]) -> set[str]:
-    return {endpoint.topic_type.replace("/msg/", "/") for endpoint in endpoints}
+def _types(endpoints: list[Any]) -> list[str]:
+    return [endpoint.topic_type.replace("/msg/", "/") for endpoint in endpoints]

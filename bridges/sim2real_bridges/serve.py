@@ -198,9 +198,10 @@ def serve(
         contextlib.suppress(KeyboardInterrupt),
     ):
         time.sleep(0.5 * (transport.version == 2))  # for discovery
-        if transport.published_types(profile.image_topic):
+        if transport.publishers(profile.image_topic):
             raise UsageError(
-                f"{profile.image_topic} already has a publisher: a rehearsal here might move a real robot"
+                f"{profile.image_topic} already has a publisher: a rehearsal here might move a "
+                "real robot"
             )
         robot = SimulatedRobot(env, profile, transport, delay_s, airborne)
         console.print(f"playing {profile.robot.name} on ROS {transport.version}")
@@ -208,7 +209,8 @@ def serve(
             results.append(result := robot.run_episode(next(seeds)))
             verdict = "success" if result["success"] else "failure"
             console.print(
-                f"seed {result['seed']}: {verdict}, {result['progress_m']:.1f} m in {result['seconds']:.1f} s"
+                f"seed {result['seed']}: {verdict}, {result['progress_m']:.1f} m in "
+                f"{result['seconds']:.1f} s"
             )
     successes = sum(result["success"] for result in results)
     return {

@@ -14,6 +14,8 @@ from .faults import RobotFault
 Fields = dict[str, Any]
 """A message as nested dicts, with ROS 2's names. A `stamp` or `clock` is in seconds."""
 
+SERVICE_TIMEOUT_S = 3.0
+
 _CLIENT_LIBRARIES = {"1": "rospy", "2": "rclpy"}
 _SYSTEM_PACKAGES = "/usr/lib/python3/dist-packages"
 
@@ -42,7 +44,8 @@ class Transport(ABC):
     def publisher(self, topic: str, type_name: str, best_effort: bool = False) -> Publisher: ...
 
     @abstractmethod
-    def published_types(self, topic: str) -> set[str]: ...
+    def publishers(self, topic: str) -> list[str]:
+        """The type of each. ROS 1's master remembers dead nodes, so there they count as one."""
 
     @abstractmethod
     def subscribed_types(self, topic: str) -> set[str]: ...
@@ -111,8 +114,10 @@ def connect(node_name: str, arguments: Sequence[str] = ()) -> Transport:
     if found is None:
         libraries = " or ".join(_CLIENT_LIBRARIES[version] for version in versions)
         raise RobotFault(
-            f"cannot import {libraries}: source your ROS installation, as docs/deploying.md describes"
+            f"cannot import {libraries}: source your ROS installation, as docs/deploying.md "
+            "describes"
         )
+    sys.argv[1:] = arguments  # rospy reads its namespace and master from here, on import
     try:
         module = importlib.import_module(f"{__package__}.ros{found}")
     except ImportError as error:

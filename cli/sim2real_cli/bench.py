@@ -26,7 +26,7 @@ class Bench(Command):
     photos: Path | None = None
     """line-masks: a folder of real photos, with images/ and masks/."""
     backgrounds: Path | None = None
-    """line-masks, line-flight: a folder with photos/, such as Places, and textures/, such as DTD."""
+    """line-masks, line-flight: a folder with photos/ (as Places) and textures/ (as DTD)."""
     budget: Literal["smoke", "cpu", "paper"] | None = None
     """line-masks, line-flight: how long each row trains (default cpu). The paper's needs a GPU."""
 

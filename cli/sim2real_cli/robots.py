@@ -38,7 +38,7 @@ class Deploy(RobotCommand):
     takeoff: bool = False
     """Have a drone take off. Without this it must be in the air already."""
     dry_run: bool = False
-    """Check and show everything, but publish no command."""
+    """Check the sensors and run the policy, but publish no command."""
     speed_limit: float | None = None
     """In m/s."""
     max_distance: float | None = None
@@ -106,7 +106,7 @@ class ServeRos(RobotCommand):
 
 @dataclass(kw_only=True)
 class Calibrate(RobotCommand):
-    """Fit a robot's camera, gains, lag and latency from a bag, and write a profile to train with."""
+    """Fit a robot's camera, gains, lag and latency from a bag, and write its profile."""
 
     bag: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="BAG")]
     """A short drive, with commands and odometry, and CameraInfo to fit the camera."""

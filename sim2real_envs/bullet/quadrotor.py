@@ -29,7 +29,7 @@ class Quadrotor:
         self._thrusts_n = np.full(4, _MASS_KG * GRAVITY_MPS2 / 4)
 
     def push(self, command: np.ndarray, model: Record, dt_s: float) -> None:
-        """Apply this step's forces. The command is the driver's: two tilts or speeds, climb and yaw rate."""
+        """Apply this step's forces, for a command of two tilts or speeds, climb and yaw rate."""
         client = self._client
         position, orientation = client.getBasePositionAndOrientation(self.id)
         velocity, world_spin = client.getBaseVelocity(self.id)

@@ -35,7 +35,7 @@ class _Client:
 
 
 class BulletWorld:
-    """Instances may move or hide during an episode. Tubes, materials and scales are read at resets."""
+    """Instances may move or hide during an episode. All else is read at resets."""
 
     def __init__(self, scene: Scene, layout: Layout, texture_file: Callable[[int], str]) -> None:
         self._scene, self._layout, self._texture_file = scene, layout, texture_file

@@ -175,7 +175,7 @@ class TaskEnv(Simulated, gym.Env):
 
 
 class TaskVectorEnv(Simulated, VectorEnv):
-    """N worlds in one process. World i of `reset(seed=s)` equals a single env's `reset(seed=s + i)`.
+    """N worlds. World i of `reset(seed=s)` equals a single env's `reset(seed=s + i)`.
 
     Args:
         threads: how many threads draw. Results do not depend on it.
@@ -245,7 +245,8 @@ class TaskVectorEnv(Simulated, VectorEnv):
         if ended.any():
             if self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
                 raise gym.error.ResetNeeded(
-                    f"worlds {np.flatnonzero(ended).tolist()} have ended and autoreset is disabled: "
+                    f"worlds {np.flatnonzero(ended).tolist()} have ended and autoreset is "
+                    "disabled: "
                     'call reset(options={"reset_mask": ended})'
                 )
             simulator.reset(np.flatnonzero(ended))

@@ -1,4 +1,4 @@
-"""Random numbers for compiled code. Each world has a stream of its own, so batching changes nothing.
+"""Random numbers for compiled code. Each world has its own stream, so batching changes nothing.
 
 A stream is a `uint64` array of one element, which SplitMix64 advances.
 """

@@ -96,7 +96,7 @@ class Robot:
     def action_scale(
         self, control: str, reach_m: float, wanted: Sequence[float] | None = None
     ) -> np.ndarray:
-        """The SI value of an action of 1: the most that the robot allows, or `wanted` if that fits."""
+        """The SI value of an action of 1: the most that the robot allows, or else `wanted`."""
         limits = {
             "waypoint": [reach_m] * 4,
             "velocity": self.speed_limits,
@@ -106,7 +106,8 @@ class Robot:
         scale = widest if wanted is None else np.array(wanted, float)
         if scale.shape != widest.shape or (scale > widest * 1.001).any():
             raise UsageError(
-                f"an action scale of {scale.tolist()} does not fit {self.name}'s {control} limits of {widest.tolist()}"
+                f"an action scale of {scale.tolist()} does not fit {self.name}'s {control} limits "
+                f"of {widest.tolist()}"
             )
         return scale
 

@@ -17,6 +17,7 @@ from ..files import find_pictures, read_picture
 from .colours import random_colour, resembles
 
 SIDE_PX = 256
+FLOOR_NAMES = ("procedural", "white", "grid")
 MAX_PHOTOS = 1024
 _PROCEDURAL_COUNT = 64
 
@@ -38,7 +39,7 @@ def floor_textures(floor: Floor, cue: np.ndarray) -> Sequence[np.ndarray]:
         return [_cue_grid(cue)]
     if not os.path.isdir(os.path.expanduser(floor)):  # noqa: PTH111, PTH112
         raise UsageError(
-            f"floor must be procedural, white, grid or a folder of photos; got {str(floor)!r}"
+            f"floor must be {', '.join(FLOOR_NAMES)} or a folder of photos; got {str(floor)!r}"
         )
     paths = find_pictures(floor)
     chosen = paths[:: -(-len(paths) // MAX_PHOTOS)]

@@ -29,13 +29,15 @@ def resample(points: Any) -> np.ndarray:
         given = np.zeros(0)
     if given.ndim != 2 or given.shape[1] != 2 or not np.isfinite(given).all():
         raise UsageError(
-            f"line must be one of {', '.join(SHAPES)}, or (x, y) points in metres; got {points!r:.80}"
+            f"line must be one of {', '.join(SHAPES)}, or (x, y) points in metres; got "
+            f"{points!r:.80}"
         )
     along = np.r_[0, np.linalg.norm(np.diff(given, axis=0), axis=1).cumsum()]
     if not 0.5 <= along[-1] <= MAX_LENGTH_M or np.abs(given).max() > MAX_LENGTH_M:
         raise UsageError(
-            f"a line must be 0.5 to {MAX_LENGTH_M:g} m long, and lie within {MAX_LENGTH_M:g} m of the "
-            f"origin; this one is {along[-1]:.4g} m long and reaches {np.abs(given).max():.4g} m"
+            f"a line must be 0.5 to {MAX_LENGTH_M:g} m long, and lie within {MAX_LENGTH_M:g} m of "
+            f"the origin; this one is {along[-1]:.4g} m long and reaches "
+            f"{np.abs(given).max():.4g} m"
         )
     even = np.linspace(0, along[-1], round(along[-1] / SPACING_M) + 1)
     return np.stack([np.interp(even, along, axis) for axis in given.T], axis=1)

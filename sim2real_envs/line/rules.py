@@ -28,7 +28,7 @@ class Rules(NamedTuple):
 
     @staticmethod
     def for_robot(robot: Robot) -> "Rules":
-        """A forward camera cannot see the floor at the wheels, so its robot aims and stops further off."""
+        """A forward camera cannot see the floor at the wheels, so it aims and stops further off."""
         if robot.flies:
             return Rules()
         mount = robot.camera.mount
@@ -36,8 +36,9 @@ class Rules(NamedTuple):
         blind_m = mount.x_m + mount.z_m / math.tan(max(dip, 1e-3))
         if blind_m > _FARTHEST_BLIND_M or mount.z_m <= 0:
             raise UsageError(
-                f"{robot.name}'s camera must be above the floor, and see it within {_FARTHEST_BLIND_M} m to follow "
-                f"a line; it is {mount.z_m:g} m up and sees from {blind_m:.2f} m. Tilt it down, and say so in a profile"
+                f"{robot.name}'s camera must be above the floor, and see it within "
+                f"{_FARTHEST_BLIND_M} m to follow a line; it is {mount.z_m:g} m up and sees from "
+                f"{blind_m:.2f} m. Tilt it down, and say so in a profile"
             )
         return Rules(max(0.4, blind_m + 0.2), max(0.25, 1.2 * blind_m + 0.15), 0.3, -0.1, 0.1)
 

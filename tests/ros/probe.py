@@ -46,7 +46,7 @@ if IS_ROS1:
     sys.path.append("/usr/lib/python3/dist-packages")
     import rospy
 
-    rospy.init_node("probe", argv=[], disable_signals=True)
+    rospy.init_node("probe", argv=[], anonymous=True, disable_signals=True)
     to_stamp = rospy.Time.from_sec
 
     def publisher(topic, name, latched=False):

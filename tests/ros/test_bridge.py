@@ -104,8 +104,10 @@ def test_the_env_api_with_a_slow_policy_and_a_camera_on_another_clock(ros):
     result = ros.script("""
 import json, time, gymnasium, numpy as np, sim2real_envs
 from sim2real_bridges import RosBridge
-env, simulated = RosBridge("template", rate_hz=5), gymnasium.make("Sim2Real/LineFollowing-v0", robot="template")
-assert (env.observation_space, env.action_space) == (simulated.observation_space, simulated.action_space)
+env = RosBridge("template", rate_hz=5)
+simulated = gymnasium.make("Sim2Real/LineFollowing-v0", robot="template")
+assert env.observation_space == simulated.observation_space
+assert env.action_space == simulated.action_space
 assert (env.action_scale == simulated.action_scale).all()
 picture, _ = env.reset()
 infos = []
@@ -116,7 +118,8 @@ closed_s = time.monotonic()
 env.close()
 env.close()
 ages, times = ([info[key] for info in infos] for key in ("frame_age_s", "time_s"))
-print(json.dumps({"middle": picture[100, 100].tolist(), "ages": ages, "times": times, "closed_s": closed_s}))
+middle = picture[100, 100].tolist()
+print(json.dumps({"middle": middle, "ages": ages, "times": times, "closed_s": closed_s}))
 """).result()
     assert result["middle"] == [255, 0, 0]
     assert max(result["ages"]) < 0.1
@@ -303,3 +306,45 @@ def test_a_missing_master_is_named(ros, deploy):
     ros.nodes[0].process.terminate()
     ros.nodes[0].process.wait()
     assert f"no ROS master answers at http://127.0.0.1:{ros.port}" in deploy().error()
+
+
+def test_a_program_that_hangs_within_a_step_stops_the_robot(ros):
+    probe = ros.probe()
+    ros.script("""
+import time
+from sim2real_bridges import RosBridge
+env = RosBridge("template")
+env.after_action = lambda: time.sleep(30)
+env.reset()
+env.step([1, 0])
+""")
+    assert_stopped(probe, probe.wait_to_hear("/cmd_vel", moves)["time_s"])
+
+
+def test_a_drone_does_not_take_off_if_its_camera_died_while_it_waited_for_the_hold(ros):
+    probe = ros.probe(**BEBOP)
+    program = ros.sim2real(
+        "deploy", "line", "--robot", "bebop", "--takeoff", "--hold-topic", "/hold", "--timeout", 3
+    )
+    ros.wait_for(lambda: "waiting for true on /hold" in program.log.read_text())
+    probe.tell(frames="stopped")
+    time.sleep(0.2)
+    probe.tell(hold=True)
+    assert "stale" in program.error()
+    assert not probe.heard("/bebop/takeoff")
+
+
+def test_a_stray_simulators_clock_does_not_slow_the_watchdog(ros, deploy):
+    ros.probe(image=None, info=None, command=None, clock_speed=0.1)
+    probe, program = ros.probe(), deploy()
+    probe.wait_to_hear("/cmd_vel", moves)
+    probe.tell(frames="stopped")
+    assert_stopped(probe, time.monotonic())
+    assert "stale" in program.error()
+
+
+@pytest.mark.parametrize("ros", [2], indirect=True)
+def test_two_robots_of_one_name_are_refused(ros, deploy):
+    probes = ros.probe(), ros.probe()
+    assert "several publishers" in deploy().error()
+    assert not any(probe.heard("/cmd_vel") for probe in probes)

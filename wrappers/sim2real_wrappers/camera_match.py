@@ -47,7 +47,7 @@ class Lens:
 
 
 class Reprojection:
-    """Undistorts, turns, crops and shrinks a picture into `wanted`'s, or refuses if it lacks the view.
+    """Undistorts, turns, crops and shrinks a picture into `wanted`'s, if it covers that view.
 
     A difference in position cannot be undone without depth, and is left as it is.
     """
@@ -76,8 +76,8 @@ class Reprojection:
         )
         if turn[2, 2] <= 0 or not all(inside):
             raise UsageError(
-                f"the policy needs a view of {_describe(wanted.fov_deg, wanted.mount)}, "
-                f"which does not fit in this camera's view of {_describe(lens.widest_fov_deg(), mount)}"
+                f"the policy needs a view of {_describe(wanted.fov_deg, wanted.mount)}, which "
+                f"does not fit in this camera's view of {_describe(lens.widest_fov_deg(), mount)}"
             )
         self._maps = maps
 

@@ -16,7 +16,7 @@ from .stage import wrappers_of
 
 
 class SB3VecEnv(VecEnv):
-    """Resets ended worlds within the step, as SB3 expects, and logs episodes as `VecMonitor` does."""
+    """Resets ended worlds within the step, as SB3 expects, and logs episodes like `VecMonitor`."""
 
     def __init__(self, env: VectorEnv) -> None:
         if not isinstance(env, VectorEnv):

@@ -34,7 +34,8 @@ class Waypoints(Stage):
         points = batch if self.model is None else np.asarray(self.model(batch), np.float32)
         if points.shape != (len(batch), 3) or not np.isfinite(points).all():
             raise UsageError(
-                f"the model must give finite waypoints of shape ({len(batch)}, 3), got {points!r:.80}"
+                f"the model must give finite waypoints of shape ({len(batch)}, 3), got "
+                f"{points!r:.80}"
             )
         self.latest = points.clip(-self._bound, self._bound)
         return self.latest

@@ -35,7 +35,7 @@ _HARMLESS_SB3_WRAPPERS = (
 
 
 def to_bundle(model: Any, env: Any = None, out: str | os.PathLike[str] | None = None) -> Bundle:
-    """Export a policy with the wrappers that it was trained behind, and check that it acts the same.
+    """Export a policy with the wrappers that it trained behind, and check that it acts the same.
 
     Args:
         model: an SB3 model, or a module from a batch of observations, as the env gives them, to
@@ -94,7 +94,8 @@ def _without_sb3_wrappers(env: Any) -> tuple[Any, vec_env.VecNormalize | None]:
 def _refuse_foreign_wrappers(env: Any) -> None:
     if not hasattr(env.unwrapped, "action_scale"):
         raise UsageError(
-            f"{type(env.unwrapped).__name__} is not a world of this package: use gym.make or gym.make_vec"
+            f"{type(env.unwrapped).__name__} is not a world of this package: use gym.make or "
+            "gym.make_vec"
         )
     for wrapper in wrappers_of(env):
         inner = wrapper.env

@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import torch
 from torch import nn
 
 from sim2real_envs.errors import UsageError
+from sim2real_envs.line.floors import FLOOR_NAMES
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stage import stages_of
@@ -87,7 +89,8 @@ def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
             networks[name] = model.network if isinstance(model, Segmenter) else model
             if not isinstance(networks[name], OnnxModel):
                 raise UsageError(
-                    f"a bundle can only hold a {name} that is ONNX: load yours with load_segmenter or OnnxModel.from_file"
+                    f"a bundle can only hold a {name} that is ONNX: load yours with "
+                    "load_segmenter or OnnxModel.from_file"
                 )
         stages.append(description)
     return Bundle(
@@ -113,6 +116,8 @@ def _storable(keywords: dict[str, Any]) -> dict[str, Any]:
         for key, value in keywords.items()
         if key != "floor" or isinstance(value, str | os.PathLike)
     }
+    if "floor" in small and small["floor"] not in FLOOR_NAMES:
+        small["floor"] = Path(small["floor"]).expanduser().resolve()
     return json.loads(
         json.dumps(
             small, default=lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v.tolist()

@@ -91,6 +91,6 @@ def require_memory(what: str, size_bytes: int, recipe_key: str) -> None:
     free_bytes = psutil.virtual_memory().available
     if size_bytes > 0.8 * free_bytes:
         raise UsageError(
-            f"{what} would take {size_bytes / 1e9:,.1f} GB, and {free_bytes / 1e9:,.1f} GB is free: "
-            f"lower it with --recipe {recipe_key}=N"
+            f"{what} would take {size_bytes / 1e9:,.1f} GB, and {free_bytes / 1e9:,.1f} GB is "
+            f"free: lower it with --recipe {recipe_key}=N"
         )

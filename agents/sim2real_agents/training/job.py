@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from sim2real_envs import TASKS
+from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.errors import UsageError, check_choice, check_count
 from sim2real_envs.files import atomically
 
@@ -49,14 +50,16 @@ class Job:
             )
         elif self.observation:
             raise UsageError(
-                f"{self.algo} learns its own masks from pixels: --observation is for ppo, sac, bc and dagger"
+                f"{self.algo} learns its own masks from pixels: --observation is for ppo, sac, bc "
+                "and dagger"
             )
         elif "control" in self.keywords and self.recipe.head not in (
             "auto",
             self.keywords["control"],
         ):
             raise UsageError(
-                f"{self.algo} takes its control from its head: use --recipe head={self.keywords['control']}"
+                f"{self.algo} takes its control from its head: use --recipe "
+                f"head={self.keywords['control']}"
             )
 
     @property
@@ -74,6 +77,8 @@ class Job:
             name: getattr(self, name)
             for name in ("task", "algo", "seed", "observation", "keywords")
         }
+        if "robot" in self.keywords:  # so that a resume notices an edited profile
+            settings["robot_description"] = asdict(find_robot(self.keywords["robot"]))
         return Run(folder, settings | {"recipe": asdict(self.recipe)}, resume)
 
     def learn(self, run: Run) -> Bundle:

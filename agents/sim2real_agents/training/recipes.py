@@ -131,7 +131,7 @@ class SacRecipe:
     learning_rate: float = 2e-3
     gamma: float = 0.97
     return_steps: int = 8
-    """Latency and lag hide an action's effect from the next observation, so returns span several."""
+    """Latency and lag hide an action's effect from the next observation, so returns span more."""
     tau: float = 0.02
     first_entropy_weight: float = 0.01
     width: int = 64

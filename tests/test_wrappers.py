@@ -80,6 +80,15 @@ def test_true_masks_are_the_labels_and_colour_is_still_there_on_demand():
     assert env.unwrapped.observation_space.shape == (200, 200)
 
 
+def test_each_class_gets_its_palette_colour():
+    rng = np.random.default_rng(0)
+    ids, palette = rng.integers(0, 9, (1, 17, 19)), rng.integers(0, 256, (9, 3)).tolist()
+    env = single.SegmentationObservation(
+        gym.make(LINE, image_size=(17, 19)), lambda _: ids, palette=palette
+    )
+    np.testing.assert_array_equal(env.reset(seed=0)[0], np.array(palette)[ids[0]])
+
+
 def test_shrinking_ids_invents_no_class():
     def stripes(pictures):
         return np.broadcast_to(np.arange(40) % 3 // 2 * 2, pictures.shape[:3])

@@ -21,11 +21,13 @@ BEBOP = {
     | {"/bebop/camera_control": "geometry_msgs/Twist"},
 }
 CONTROLLER = """
-import ctypes, pathlib
+import ctypes, pathlib, time
 order = pathlib.Path(__file__).with_name("order")
 
 def act(picture):
     what = order.read_text() if order.exists() else ""
+    if what:
+        order.with_name("began").write_text(str(time.monotonic()))
     if what == "crash":
         raise RuntimeError("the policy crashed")
     if what == "stall":
@@ -96,6 +98,8 @@ def test_each_fault_stops_the_robot(ros, deploy, fault, cause):
         assert program.result()["stopped_by"] == "interrupted"
     else:
         assert program.process.wait(30) != 0
+    if isinstance(fault, str):  # it began at the policy's next step
+        since_s = float((ros.folder / "began").read_text())
     assert_stopped(probe, since_s)
 
 

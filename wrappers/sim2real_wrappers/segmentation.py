@@ -6,12 +6,14 @@ import cv2
 import numpy as np
 from gymnasium import spaces
 
+from sim2real_envs.engine import simd
 from sim2real_envs.engine.camera import check_size
+from sim2real_envs.engine.jit import kernel
 from sim2real_envs.errors import UsageError, check_choice
 
 from .stage import AnyEnv, Model, Stage, observe_truth, space_of
 
-ENCODINGS = ("palette", "grey", "ids")
+_CHANNELS = {"palette": (3,), "grey": (1,), "ids": ()}
 
 
 class Segmentation(Stage):
@@ -33,7 +35,7 @@ class Segmentation(Stage):
         size: tuple[int, int] | None = None,
         palette: Sequence[Sequence[int]] | None = None,
     ) -> None:
-        self.model, self.encoding = model, check_choice("encoding", encoding, ENCODINGS)
+        self.model, self.encoding = model, check_choice("encoding", encoding, _CHANNELS)
         self.size, self.palette = size and check_size(size, 1), palette
         self.latest_ids = np.zeros((0, 0, 0), np.uint8)
 
@@ -47,34 +49,32 @@ class Segmentation(Stage):
                 raise UsageError("this env does not name its classes: pass palette=")
             self.palette = list(env.unwrapped.task.classes.values())
         self._classes = len(self.palette)
-        greys = np.linspace(0, 255, self._classes).round()[:, None]
-        colours = np.array(self.palette if self.encoding == "palette" else greys, np.uint8)
-        self._table = np.zeros((256, 1, colours.shape[1]), np.uint8)
-        self._table[: self._classes, 0] = colours
+        self._greys = np.zeros(256, np.uint8)
+        self._greys[: self._classes] = np.linspace(0, 255, self._classes).round()
+        self._colours = (np.array(self.palette, np.uint8) @ (1, 1 << 8, 1 << 16)).astype(np.uint32)
         size = self.size or space_of(env).shape[:2]
-        self._shape = size if self.encoding == "ids" else (*size, colours.shape[1])
+        self._shape = (*size, *_CHANNELS[self.encoding])
         return spaces.Box(
             0, self._classes - 1 if self.encoding == "ids" else 255, self._shape, np.uint8
         )
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         self.latest_ids = batch if self.model is None else self._checked(self.model(batch), batch)
-        return self.encode(self.latest_ids)
+        return self._encode(self.latest_ids)
 
-    def encode(self, ids: np.ndarray) -> np.ndarray:
-        masks = np.empty((len(ids), *self._shape), np.uint8)
-        for source, mask in zip(ids, masks, strict=True):
-            if self.encoding == "ids":
-                cv2.resize(source, self._shape[::-1], mask, interpolation=cv2.INTER_NEAREST_EXACT)
-            elif self.size is None:
-                self._paint(source, mask)
-            else:
-                cv2.resize(self._paint(source), self.size[::-1], mask, interpolation=cv2.INTER_AREA)
-        return masks
-
-    def _paint(self, ids: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        source = cv2.cvtColor(ids, cv2.COLOR_GRAY2RGB) if self.encoding == "palette" else ids
-        return cv2.LUT(source, self._table, out)
+    def _encode(self, ids: np.ndarray) -> np.ndarray:
+        masks = ids
+        if self.encoding == "grey":
+            masks = cv2.LUT(ids.reshape(-1, ids.shape[2]), self._greys).reshape(ids.shape)
+        elif self.encoding == "palette":
+            masks = np.empty((*ids.shape, 3), np.uint8)
+            _paint(ids.ravel(), self._colours, masks.ravel())
+        if self.size is not None:
+            shrinking = cv2.INTER_NEAREST_EXACT if self.encoding == "ids" else cv2.INTER_AREA
+            masks = np.stack(
+                [cv2.resize(mask, self.size[::-1], interpolation=shrinking) for mask in masks]
+            )
+        return masks.reshape(len(ids), *self._shape)
 
     def _checked(self, output: np.ndarray, pictures: np.ndarray) -> np.ndarray:
         ids = np.asarray(output)
@@ -89,3 +89,17 @@ class Segmentation(Stage):
                 f"but this task has 0 to {self._classes - 1}"
             )
         return ids.astype(np.uint8, order="C", copy=False)
+
+
+@kernel
+def _paint(ids: np.ndarray, colours: np.ndarray, rgb: np.ndarray) -> None:
+    """With few classes, choosing among them 16 pixels at a time beats a lookup table."""
+    whole = len(ids) - len(ids) % simd.WIDTH
+    for start in range(0, whole, simd.WIDTH):
+        some_ids = simd.load(ids, start)
+        pixels = (some_ids & 0) | colours[0]
+        for index in range(1, len(colours)):
+            pixels = simd.where(some_ids < index, pixels, colours[index])
+        simd.store_low_three_bytes(rgb, 3 * start, pixels)
+    for index in range(3 * whole, len(rgb)):
+        rgb[index] = colours[ids[index // 3]] >> 8 * (index % 3)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
 import psutil
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import nn
 
 from sim2real_envs.errors import UsageError
@@ -17,15 +19,16 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _WARM_UP_SHARE = 0.05
 
 
+@cache
+def _has_bfloat16() -> bool:
+    if DEVICE.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(get_host_cpu_features().get("avx512bf16"))
+
+
 def mixed_precision() -> torch.autocast:
     """bfloat16 where the hardware has it. Emulated, it would be slower than float32."""
-    if DEVICE.type == "cuda":
-        return torch.autocast(
-            "cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False)
-        )
-    return torch.autocast(
-        "cpu", torch.bfloat16, bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    )
+    return torch.autocast(DEVICE.type, torch.bfloat16, _has_bfloat16())
 
 
 def tensor(array: np.ndarray) -> torch.Tensor:

@@ -192,7 +192,7 @@ def _slow_spirals(policies: dict[str, Bundle], robot: Any, count: int) -> dict[s
 def _plot(spirals: dict[str, list[Episode]], policy: Bundle, path: Path) -> None:
     """Five flights of each model. Those along a right-hand spiral are mirrored."""
     env: Any = policy.make_env(line="spiral")
-    figure = Figure(figsize=(3 * len(spirals), 3.4), layout="constrained")
+    figure = Figure(figsize=(3 * len(spirals), 3.9), layout="constrained")
     for axes, (name, flights) in zip(
         figure.subplots(1, len(spirals), sharey=True), spirals.items(), strict=True
     ):

@@ -141,6 +141,6 @@ def _plot(curves: dict[str, list[float]], colour_iou: float, path: Path) -> None
     axes.set(
         xlabel="Threshold on the line's probability", ylabel="IoU on real photos (%)", ylim=(0, 100)
     )
-    axes.legend()
+    figure.legend(loc="outside upper center", ncols=3)
     with atomically(path) as scratch:
         figure.savefig(scratch)

@@ -1,7 +1,6 @@
 """The commands. A class's docstring and fields are its help."""
 
 import shlex
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -53,15 +52,33 @@ class Train(EnvCommand):
             parse_assignments(self.recipe),
             self.observation,
         )
-        folder, command = self.out or new_name(self.task), shlex.join(["sim2real", *sys.argv[1:]])
+        folder = self.out or new_name(self.task)
         try:
-            return jobs.train(job, folder, self.episodes, self.resume, command)
+            return jobs.train(job, folder, self.episodes, self.resume, self._command())
         except KeyboardInterrupt:
             if folder.exists():
                 console.print(
                     f"To go on, repeat the command with: --out {shlex.quote(str(folder))} --resume"
                 )
             raise
+
+    def _command(self) -> str:
+        """The command that makes this policy, less where it was written."""
+        named = {
+            "--algo": self.algo,
+            "--observation": self.observation,
+            "--robot": self.robot,
+            "--seed": self.seed,
+        }
+        pairs = [
+            (flag, str(value)) for flag, value in named.items() if value not in (None, "cue", 0)
+        ]
+        pairs += [("--set", each) for each in self.set] + [
+            ("--recipe", each) for each in self.recipe
+        ]
+        return shlex.join(
+            ["sim2real", "train", self.task, *(word for pair in pairs for word in pair)]
+        )
 
 
 @dataclass(kw_only=True)

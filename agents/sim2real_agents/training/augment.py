@@ -68,16 +68,19 @@ def photograph(picture: np.ndarray, rng: Rng) -> np.ndarray:
 
 
 def spoil_masks(masks: np.ndarray, rng: Rng) -> np.ndarray:
-    """Give N × H × W × 1 grey masks a segmenter's faults: gaps in the line, and false specks."""
+    """Give N × H × W × 1 grey masks a segmenter's faults: gaps, specks and false scraps of line."""
     masks = masks.copy()
     height, width = masks.shape[1:3]
     for index in np.flatnonzero(rng.random(len(masks)) < 0.5):
-        for y, x, tall, wide, kind in rng.random((rng.integers(1, 6), 5)).tolist():
+        mask = masks[index]
+        for y, x, tall, wide, kind in rng.random((rng.integers(1, 9), 5)).tolist():
             top, left = int(y * height), int(x * width)
-            if kind < 0.4:
-                masks[index, top : top + 1 + int(tall * height / 4)] = 0
+            if kind < 0.25:
+                mask[top : top + 1 + int(tall * height / 4)] = 0
+            elif kind < 0.65:
+                speck = mask[top : top + 1 + int(tall**2 * 4), left : left + 1 + int(wide**2 * 4)]
+                speck |= int(600 * (kind - 0.25))
             else:
-                masks[
-                    index, top : top + 1 + int(tall**2 * 4), left : left + 1 + int(wide**2 * 4)
-                ] |= int(255 * (kind - 0.4))
+                end = left + int((wide - 0.5) * width / 3), top + int((tall - 0.5) * height / 2)
+                cv2.line(mask, (left, top), end, int(100 + 440 * (kind - 0.65)), 1, cv2.LINE_AA)
     return masks

@@ -1,8 +1,7 @@
 """Reads and writes bags of either ROS, with no ROS installed."""
 
-import queue
-import threading
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Final
@@ -105,59 +104,49 @@ class Recorder:
                 "is a folder"
             )
         self._path, self._transport, self._clock = path, transport, clock
-        self._queue: queue.Queue[Any] = queue.Queue()
+        self._thread = ThreadPoolExecutor(1)  # SQLite also wants all its calls on one thread
+        self._connections: dict[str, Any] = {}
+        self._writer: Any = None
         self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run)
         self._is_recording = False
 
     def start(self) -> None:
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            is_ros1 = self._transport.version == 1
-            self._writer: Any = (
-                rosbag1.Writer(self._path)
-                if is_ros1
-                else rosbag2.Writer(self._path, version=_ROS2_BAG_VERSION)
-            )
-            self._writer.open()
-        except Exception as error:
+        if error := self._thread.submit(self._open).exception():
             raise UsageError(f"cannot record to {self._path}: {error}") from error
-        self._store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.LATEST)
         self._is_recording = True
-        self._thread.start()
 
     def write(self, topic: str, type_name: str, message: Any, arrived_ago_s: float = 0.0) -> None:
         if self._is_recording:
-            self._queue.put(
-                (
-                    topic,
-                    type_name,
-                    round(max(self._clock.stamp_s() - arrived_ago_s, 0) * 1e9),
-                    message,
-                )
-            )
+            nanoseconds = round(max(self._clock.stamp_s() - arrived_ago_s, 0) * 1e9)
+            self._thread.submit(self._write, topic, type_name, nanoseconds, message)
 
     def close(self) -> None:
         self._is_recording = False
-        if self._thread.ident:
-            self._queue.put(None)
-            self._thread.join()
-            self._writer.close()
-        if self._error:
-            raise UsageError(f"the recording {self._path} was cut short: {self._error}")
+        closing_error = self._writer and self._thread.submit(self._writer.close).exception()
+        if error := self._error or closing_error:
+            raise UsageError(f"the recording {self._path} was cut short: {error}")
 
-    def _run(self) -> None:
-        connections: dict[str, Any] = {}
+    def _open(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        is_ros1 = self._transport.version == 1
+        self._store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.LATEST)
+        writer = (
+            rosbag1.Writer(self._path)
+            if is_ros1
+            else rosbag2.Writer(self._path, version=_ROS2_BAG_VERSION)
+        )
+        writer.open()
+        self._writer = writer
+
+    def _write(self, topic: str, type_name: str, nanoseconds: int, message: Any) -> None:
         try:
-            while (entry := self._queue.get()) is not None:
-                topic, type_name, nanoseconds, message = entry
-                if topic not in connections:
-                    full_name = type_name.replace("/", "/msg/")
-                    connections[topic] = self._writer.add_connection(
-                        topic, full_name, typestore=self._store
-                    )
-                self._writer.write(
-                    connections[topic], nanoseconds, self._transport.serialise(message)
+            if topic not in self._connections:
+                full_name = type_name.replace("/", "/msg/")
+                self._connections[topic] = self._writer.add_connection(
+                    topic, full_name, typestore=self._store
                 )
+            self._writer.write(
+                self._connections[topic], nanoseconds, self._transport.serialise(message)
+            )
         except Exception as error:  # such as a full disk. `close` reports it
             self._error, self._is_recording = error, False

@@ -195,9 +195,7 @@ class RosBridge(gym.Env):
         if self._link is not None:
             self._link = self._latest = None
             if self._hang_up():
-                raise RobotFault(
-                    "the bridge could not stop or land the robot cleanly: see the messages above"
-                )
+                raise RobotFault("the bridge did not close cleanly: see the messages above")
 
     def _connect(self) -> None:
         self._link, theirs = Pipe()

@@ -42,6 +42,8 @@ class SimulatedRobot:
         self._odometry_pose = np.zeros(4)
         self._outbox: deque[tuple[float, Publisher, Fields]] = deque()
 
+        self._transport = transport
+        self._require_no_real_robot(our_publishers=0)
         outputs = {
             profile.image_topic: profile.image_type,
             profile.camera_info_topic: "sensor_msgs/CameraInfo",
@@ -72,6 +74,8 @@ class SimulatedRobot:
         pose, steps, started_s = env.reset(seed=seed)[1]["pose"], 0, time.monotonic()
         for tick in count():
             time.sleep(max(0.0, started_s + tick / _RATE_HZ - time.monotonic()))
+            if tick % _RATE_HZ == 0 and self._transport.version == 2:  # its discovery takes time
+                self._require_no_real_robot(our_publishers=1)
             command, before = self._current_command(), pose * (1, 1, self._height_share, 1)
             climb = (1 - _LANDED_SHARE) / (_CLIMB_S * _RATE_HZ) * (1 if self._wants_to_fly else -1)
             self._height_share = min(max(self._height_share + climb, _LANDED_SHARE), 1.0)
@@ -89,6 +93,13 @@ class SimulatedRobot:
                     }
             self._sense(tick, before, pose * (1, 1, self._height_share, 1))
         raise AssertionError
+
+    def _require_no_real_robot(self, our_publishers: int) -> None:
+        topic = self._profile.image_topic
+        if len(self._transport.publishers(topic)) > our_publishers:
+            raise UsageError(
+                f"{topic} already has a publisher: a rehearsal might move a real robot"
+            )
 
     def _current_command(self) -> np.ndarray:
         profile = self._profile
@@ -197,12 +208,6 @@ def serve(
         terminate_as_interrupt(),
         contextlib.suppress(KeyboardInterrupt),
     ):
-        time.sleep(0.5 * (transport.version == 2))  # for discovery
-        if transport.publishers(profile.image_topic):
-            raise UsageError(
-                f"{profile.image_topic} already has a publisher: a rehearsal here might move a "
-                "real robot"
-            )
         robot = SimulatedRobot(env, profile, transport, delay_s, airborne)
         console.print(f"playing {profile.robot.name} on ROS {transport.version}")
         while len(results) < limit:

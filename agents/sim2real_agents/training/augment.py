@@ -67,11 +67,11 @@ def photograph(picture: np.ndarray, rng: Rng) -> np.ndarray:
     return picture
 
 
-def spoil_masks(masks: np.ndarray, rng: Rng) -> np.ndarray:
-    """Give N × H × W × 1 grey masks a segmenter's faults: gaps, specks and false scraps of line."""
+def spoil_masks(masks: np.ndarray, always: np.ndarray, rng: Rng) -> np.ndarray:
+    """Give half of N × H × W × 1 grey masks a segmenter's faults: gaps, specks and false scraps."""
     masks = masks.copy()
     height, width = masks.shape[1:3]
-    for index in np.flatnonzero(rng.random(len(masks)) < 0.5):
+    for index in np.flatnonzero(always | (rng.random(len(masks)) < 0.5)):
         mask = masks[index]
         for y, x, tall, wide, kind in rng.random((rng.integers(1, 9), 5)).tolist():
             top, left = int(y * height), int(x * width)

@@ -29,6 +29,7 @@ EnvFactory = Callable[..., Any]
 """`make_envs(count, **defaults)` gives a batch. The user's own keywords win over the defaults."""
 
 _SMALL_MASK_SIZE = (40, 40)
+_NO_LINE_SHARE = 0.08
 _SUPERSAMPLING = 2
 _TRAINING_FLOORS = 512
 _FEWEST_LINE_PIXELS = 20
@@ -168,8 +169,11 @@ class CueLearner:
         while True:
             rows = rng.integers(len(targets), size=recipe.head_batch)
             if self._is_small:
+                # Some frames lose their line, and teach it to stay put for scraps and specks alone.
+                has_line = rng.random((len(rows), 1)) > _NO_LINE_SHARE
+                masks = spoil_masks(inputs[rows] * has_line[..., None, None], ~has_line[:, 0], rng)
                 yield functional.smooth_l1_loss(
-                    head(tensor(spoil_masks(inputs[rows], rng))), tensor(targets[rows]), beta=0.02
+                    head(tensor(masks)), tensor(targets[rows] * has_line), beta=0.02
                 )
             else:
                 with mixed_precision():

@@ -72,7 +72,7 @@ def read_profile(profile: Profile) -> Iterator[Table]:
         if path.stat().st_size > _MAX_BYTES:
             raise UsageError(f"it is over {_MAX_BYTES} bytes")
         top = Table(tomli.loads(path.read_text(encoding="utf-8-sig")))
-        version = top.get("format_version")
+        version = top.get("format_version", int)
         if version != FORMAT_VERSION:
             raise UsageError(
                 f"format_version is {version!r}, and this release reads {FORMAT_VERSION}"

@@ -96,18 +96,15 @@ def test_each_foreground_switch_changes_the_line(white, switch):
 
 
 def test_the_papers_network_learns_masks_and_is_deployed_with_even_brightness(tmp_path):
-    learner = learner_in(tmp_path, mask_steps=400, crop_px=48, triplet_weight=0)
+    # Speckled greys about the brightness of 140 that deployment scales pictures to.
+    speckles = np.random.default_rng(0).integers(80, 200, (32, 32), np.uint8)
+    Image.fromarray(speckles).save(tmp_path / "floor.png")
+    changes = {"mask_steps": 300, "crop_px": 48, "triplet_weight": 0, "backgrounds": str(tmp_path)}
+    learner = learner_in(tmp_path / "run", **changes)
     learner.learn_masks()
     segmenter, frames = Segmenter(learner.segmenter()), learner.validation_flights(8)
-    assert (
-        np.median(
-            [
-                iou(p == 1, t == 1)
-                for p, t in zip(segmenter(frames.observations), frames.masks, strict=True)
-            ]
-        )
-        > 0.35
-    )
+    pairs = zip(segmenter(frames.observations), frames.masks, strict=True)
+    assert np.median([iou(found == 1, true == 1) for found, true in pairs]) > 0.6
     even = frames.observations // 2 * 2
     np.testing.assert_allclose(segmenter.outputs(even // 2), segmenter.outputs(even), atol=1e-2)
 

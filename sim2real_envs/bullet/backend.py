@@ -18,7 +18,7 @@ from ..engine.vehicle import PHYSICS_HZ, pilot
 from ..errors import check_count
 from .world import BulletWorld
 
-_MAX_WORLDS = 64  # each is a PyBullet client, with some 30 MB of buffers
+_MAX_WORLDS = 64  # each is a PyBullet client of its own
 
 
 class Backend(backend.Backend):

@@ -7,7 +7,7 @@
   <arg name="options" default="--speed-limit 0.2 --max-distance 3"/>
 
   <!-- roslaunch only starts programs in packages. The prefix runs ours, and drops that program. -->
-  <node name="sim2real" pkg="rosbag" type="rosbag" output="screen" required="true"
+  <node name="sim2real" pkg="rosout" type="rosout" output="screen" required="true"
         launch-prefix="bash -c 'exec $(arg sim2real) &quot;$@&quot;'"
         args="deploy $(arg policy) --robot $(arg robot) $(arg options)"/>
 </launch>

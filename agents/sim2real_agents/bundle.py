@@ -93,8 +93,8 @@ class Bundle(Policy):
         ]
         return replace(self, stages=stages, networks=self.networks | {"segmenter": network})
 
-    def wrap(self, env: AnyEnv, rate_hz: float | None = None) -> AnyEnv:
-        """Configure the world, and add the stages. `rate_hz` overrides the rate trained at."""
+    def wrap(self, env: AnyEnv) -> AnyEnv:
+        """Configure the world, and add the stages."""
         world = env.unwrapped
         if not hasattr(world, "configure"):
             raise UsageError(f"{type(world).__name__} is not a world of this package")
@@ -117,8 +117,6 @@ class Bundle(Policy):
             world.configure(self.control, self.rate_hz, self.action_scale)
         except UsageError as error:
             raise UsageError(f"{error}. {hint}") from error
-        if rate_hz is not None:
-            world.configure(self.control, rate_hz, self.action_scale)
         if self._true_layer:
             observe_truth(env, self._true_layer)
         if camera != self.camera and self._true_layer != "waypoint":
@@ -152,9 +150,6 @@ class Bundle(Policy):
             )
         own_camera = {} if "robot" in keywords else {"robot": self.robot, "cameras": self.camera}
         return self.env_keywords | own_camera | keywords
-
-    def _made(self, env: AnyEnv, keywords: dict[str, Any]) -> AnyEnv:
-        return self.wrap(env, keywords.get("rate_hz"))
 
     def manifest(self) -> dict[str, Any]:
         hashes = {

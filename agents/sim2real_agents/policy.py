@@ -37,21 +37,25 @@ class Policy(ABC):
     ) -> tuple[np.ndarray, None]:
         """The action for one observation of the wrapped env, or for a batch, as in SB3."""
 
+    def wrap_at(self, env: AnyEnv, rate_hz: float | None) -> AnyEnv:
+        """As `wrap`, but at this rate, if one is given, in place of the policy's own."""
+        wrapped, world = self.wrap(env), env.unwrapped
+        if rate_hz is not None:
+            world.configure(world.control, rate_hz, world.action_scale)
+        return wrapped
+
     def make_env(self, **keywords: Any) -> gym.Env:
         """The policy's task, wrapped. Keywords go to `gym.make`."""
-        return self._made(gym.make(TASKS[self.task], **self._env_keywords(keywords)), keywords)
+        env = gym.make(TASKS[self.task], **self._env_keywords(keywords))
+        return self.wrap_at(env, keywords.get("rate_hz"))
 
     def make_vec(self, num_envs: int, **keywords: Any) -> gym.vector.VectorEnv:
         """As `make_env`, for a batch."""
-        return self._made(
-            gym.make_vec(TASKS[self.task], num_envs, **self._env_keywords(keywords)), keywords
-        )
+        envs = gym.make_vec(TASKS[self.task], num_envs, **self._env_keywords(keywords))
+        return self.wrap_at(envs, keywords.get("rate_hz"))
 
     def _env_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
         return keywords
-
-    def _made(self, env: AnyEnv, keywords: dict[str, Any]) -> AnyEnv:
-        return self.wrap(env)
 
 
 class Expert(Policy):

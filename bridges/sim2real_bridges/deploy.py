@@ -35,9 +35,7 @@ def deploy(
             "this policy needs a simulator's truth, which a robot does not have. If it acts on "
             "masks, add --segmenter"
         )
-    env = policy.wrap(bridge)
-    if rate_hz is not None:
-        bridge.configure(bridge.control, rate_hz, bridge.action_scale.tolist())
+    env = policy.wrap_at(bridge, rate_hz)
     masks = next((stage for stage in stages_of(env) if isinstance(stage, Segmentation)), None)
     history: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED_STEPS)
     steps, reason = 0, "interrupted"

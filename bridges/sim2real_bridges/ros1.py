@@ -62,13 +62,7 @@ class Node(Transport):
     def publisher(self, topic: str, type_name: str, best_effort: bool = False) -> Publisher:
         message_type = interface(type_name)
         publisher = rospy.Publisher(topic, message_type, queue_size=1, tcp_nodelay=True)
-
-        def publish(fields: Fields) -> Any:
-            message = self.fill(message_type(), fields)
-            publisher.publish(message)
-            return message
-
-        return Publisher(publish, publisher.get_num_connections)
+        return self.filling(message_type, publisher.publish, publisher.get_num_connections)
 
     def publishers(self, topic: str) -> list[str]:
         return list(self._types(topic, self._master.getSystemState()[0]))

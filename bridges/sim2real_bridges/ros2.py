@@ -56,13 +56,7 @@ class Node(Transport):
         publisher = self._node.create_publisher(
             message_type, topic, _BEST_EFFORT if best_effort else _RELIABLE
         )
-
-        def publish(fields: Fields) -> Any:
-            message = self.fill(message_type(), fields)
-            publisher.publish(message)
-            return message
-
-        return Publisher(publish, publisher.get_subscription_count)
+        return self.filling(message_type, publisher.publish, publisher.get_subscription_count)
 
     def publishers(self, topic: str) -> list[str]:
         return _types(self._node.get_publishers_info_by_topic(topic))

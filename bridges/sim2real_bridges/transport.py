@@ -80,6 +80,18 @@ class Transport(ABC):
         except Exception as error:  # each ROS has errors of its own for a value of the wrong type
             raise RobotFault(f"{fields} does not fit a {type_name}: {error}") from error
 
+    def filling(
+        self, message_type: Any, send: Callable[[Any], None], listeners: Callable[[], int]
+    ) -> Publisher:
+        """A publisher that makes each message from its fields."""
+
+        def publish(fields: Fields) -> Any:
+            message = self.fill(message_type(), fields)
+            send(message)
+            return message
+
+        return Publisher(publish, listeners)
+
     def fill(self, message: Any, fields: Fields) -> Any:
         for name, value in fields.items():
             if isinstance(value, dict):

@@ -38,11 +38,12 @@ _PAPER_BRIGHTNESS = 140 / 255
 
 class CueLearner:
     def __init__(self, make_envs: EnvFactory, recipe: CueRecipe, run: Run) -> None:
-        if recipe.head == "auto":
-            world = make_envs(1, control="waypoint" if make_envs(1).robot.flies else "velocity")
-            recipe = replace(recipe, head=world.control)
-        self._make_envs, self.recipe, self._run = make_envs, recipe, run
-        self._world = make_envs(1, control=recipe.head)
+        control = recipe.head
+        if control == "auto":
+            control = "waypoint" if make_envs(1).robot.flies else "velocity"
+        self._world = make_envs(1, control=control)  # the user's own `control` wins
+        self.recipe = replace(recipe, head=self._world.control)
+        self._make_envs, self._run = make_envs, run
         self._cue = self._world.task.cue
         self._size = self._world.camera.size
         self._backgrounds = [

@@ -117,6 +117,7 @@ class Link:
         guard, period_s = self._guard, 1 / self._settings.rate_hz
         earliest_s = self._due_s - min(period_s, 1 / self._profile.camera.rate_hz) / 2
         guard.excuse_policy()
+        self._checks.require_one_camera()  # again, because ROS 2 can take seconds to find a node
         while True:
             guard.frames.changed.clear()
             sample = guard.frames.newest

@@ -84,7 +84,7 @@ class Preflight:
 
     def require_one_camera(self) -> None:
         topic = self._settings.profile.image_topic
-        if len(self._transport.publishers(topic)) > 1:
+        if self._transport.version == 2 and len(self._transport.publishers(topic)) > 1:
             raise RobotFault(
                 f"{topic} has several publishers, so commands might reach a real robot and a "
                 "simulated one: stop all but one"

@@ -349,6 +349,17 @@ def test_a_stray_simulators_clock_does_not_slow_the_watchdog(ros, deploy):
 
 @pytest.mark.parametrize("ros", [2], indirect=True)
 def test_two_robots_of_one_name_are_refused(ros, deploy):
+    """Discovery can take seconds, so the second may be found before the start or after it."""
     probes = ros.probe(), ros.probe()
     assert "several publishers" in deploy().error()
-    assert not any(probe.heard("/cmd_vel") for probe in probes)
+    time.sleep(0.2)
+    assert not any(moves(last) for probe in probes for last in probe.heard("/cmd_vel")[-1:])
+
+
+@pytest.mark.parametrize("ros", [2], indirect=True)
+def test_a_second_robot_that_appears_later_stops_the_first(ros, deploy):
+    probe, program = ros.probe(), deploy()
+    probe.wait_to_hear("/cmd_vel", moves)
+    ros.probe()
+    assert "several publishers" in program.error()
+    assert_stopped(probe, time.monotonic())

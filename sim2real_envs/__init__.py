@@ -10,17 +10,19 @@ from .errors import UsageError, check_choice
 
 __all__ = ["TASKS", "Camera", "Mount", "Robot", "UsageError"]
 
-TASKS = {"line": "Sim2Real/LineFollowing-v0"}
+TASKS = {"line": "Sim2Real/LineFollowing-v0", "detective": "Sim2Real/Detective-v0"}
 """The env id of each task."""
 
 # The core keeps time and checks the order of calls itself, so `gym.make` adds no wrapper.
-gymnasium.register(
-    TASKS["line"],
-    entry_point="sim2real_envs.line.task:LineFollowingEnv",
-    vector_entry_point="sim2real_envs.line.task:LineFollowingVectorEnv",
-    order_enforce=False,
-    disable_env_checker=True,
-)
+for _name, _id in TASKS.items():
+    _entry_point = f"sim2real_envs.{_name}.task:{_id.removeprefix('Sim2Real/').partition('-')[0]}"
+    gymnasium.register(
+        _id,
+        entry_point=f"{_entry_point}Env",
+        vector_entry_point=f"{_entry_point}VectorEnv",
+        order_enforce=False,
+        disable_env_checker=True,
+    )
 
 
 def task_type(name: str) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 from .camera import Camera
 from .jit import kernel
 from .render import Renderer
-from .scene import Scene
-from .task import Worlds
+from .task import Task, Worlds
+from .terrain import Terrain, ride
 from .vehicle import drive
 
 
@@ -17,15 +17,15 @@ class Backend:
 
     def __init__(
         self,
-        scene: Scene,
+        task: Task,
         worlds: Worlds,
         vehicles: np.ndarray,
         cameras: Mapping[str, Camera],
         threads: int,
     ) -> None:
-        self._worlds, self._vehicles = worlds, vehicles
+        self._worlds, self._vehicles, self._terrain = worlds, vehicles, task.terrain
         self._renderers = {
-            name: Renderer(scene, camera, threads) for name, camera in cameras.items()
+            name: Renderer(task.scene, camera, threads) for name, camera in cameras.items()
         }
 
     def load(self, which: np.ndarray) -> None:
@@ -33,7 +33,10 @@ class Backend:
 
     def move(self, which: np.ndarray) -> None:
         """Run each vehicle up to its `due_substep`, and write its motion and its body's pose."""
-        _move(self._vehicles, self._worlds.bodies, which)
+        if self._terrain is None:
+            _move(self._vehicles, self._worlds.bodies, which)
+        else:
+            _move_on(self._terrain, self._vehicles, self._worlds.bodies, which)
 
     def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
         """Each camera's pictures, as `Renderer.draw` gives them."""
@@ -48,3 +51,9 @@ class Backend:
 def _move(vehicles: np.ndarray, bodies: np.ndarray, which: np.ndarray) -> None:
     for world in which:
         drive(vehicles[world], bodies[world])
+
+
+@kernel
+def _move_on(terrain: Terrain, vehicles: np.ndarray, bodies: np.ndarray, which: np.ndarray) -> None:
+    for world in which:
+        ride(terrain, vehicles[world], bodies[world])

@@ -125,6 +125,5 @@ def clear(canvas: Canvas, view: View, light: Record) -> None:
         for column in range(0, view.width, simd.WIDTH):
             x = (columns_from(column) - cx) / view.fx
             sine = simd.maximum(on_plane(up, x, y) / simd.sqrt(x * x + (y * y + 1)), 0.0)
-            simd.store(
-                canvas.pixels, row * canvas.stride + column, pack(mix(horizon, zenith, sine))
-            )
+            sky = pack(mix(zenith, horizon, (1 - sine) * (1 - sine) * (1 - sine)))
+            simd.store(canvas.pixels, row * canvas.stride + column, sky)

@@ -18,6 +18,7 @@ MODEL = record(
     gains=AXES,
     lags_s=AXES,
     drags_per_s=("f8", 2),
+    skid="f8",
     flies="?",
     tilts="?",
 )
@@ -66,6 +67,26 @@ def advance(motion: Record, model: Record, command: np.ndarray, dt_s: float) -> 
     for axis in range(4):
         pose[axis] += rates[axis] * dt_s
     pose[3] = wrap_angle(pose[3])
+
+
+@compiled
+def advance_skidding(
+    motion: Record, model: Record, command: np.ndarray, dt_s: float, phase: float
+) -> None:
+    """`advance`, fitted to a skid steer under ODE, whose friction depends on the heading.
+
+    The yaw rate jumps as the robot turns past each world axis, and fades until the next. It grows
+    as weight leaves the inner wheels, up to that of wheels that do not slip. The tail swings out.
+    """
+    pose, gain = motion.pose, model.gains[3]
+    wanted, speed = gain * command[3], math.hypot(motion.rates[0], motion.rates[1])
+    past_axis = (math.copysign(2 / math.pi, wanted) * pose[3] + phase) % 1
+    grip = min((1.4 - 0.72 * past_axis) * (1 + 0.13 * speed * abs(wanted)), 1.9)
+    model.gains[3] = gain * (1 + model.skid * (grip - 1))
+    advance(motion, model, command, dt_s)
+    model.gains[3] = gain
+    slide = turn(0.0, -0.04 * model.skid * motion.rates[3] * dt_s, pose[3])
+    put(pose, (pose[0] + slide[0], pose[1] + slide[1]))
 
 
 @inlined

@@ -197,6 +197,7 @@ def _draw_face(
     texels_per_uv = material.texture_repeats * (1 << texture.side_log2) / volume
     u_plane = scale(_weigh(weights, uvs[0, 0], uvs[1, 0], uvs[2, 0]), texels_per_uv)
     v_plane = scale(_weigh(weights, uvs[0, 1], uvs[1, 1], uvs[2, 1]), texels_per_uv)
+    planes = u_plane, v_plane, plane
     pixels = pack(scale(colour, 128.0 if textured else 255.0)) | (material.label << LABEL_SHIFT)
 
     for row in range(first_row, last_row + 1):
@@ -211,7 +212,7 @@ def _draw_face(
         if textured:
             while start < stop:
                 start = _textured_span(
-                    canvas, row, start, stop, (u_plane, v_plane, plane), texture, pixels
+                    canvas, row, start, stop, planes, texture, material.sharpness, pixels
                 )
             continue
         for column in range(start, stop, simd.WIDTH):
@@ -231,6 +232,7 @@ def _textured_span(
     stop: int,
     planes: Matrix,
     texture: Record,
+    sharpness: float,
     pixels: simd.Lanes,
 ) -> int:
     """Draw as much of a span as one mip level serves, and return the next column."""
@@ -244,7 +246,7 @@ def _textured_span(
     # Take the finest level whose texels cover a pixel or more. Each has a quarter as many.
     texels_per_pixel = abs(dot(cross(u_plane, v_plane), plane)) / first_nearness**3
     level, top_level = 0, texture.side_log2 - 2
-    while texels_per_pixel > (1 << 2 * level) and level < top_level:
+    while texels_per_pixel > (1 + sharpness) * (1 << 2 * level) and level < top_level:
         level += 1
     bits = texture.side_log2 - level
     wrap, first_texel = (1 << bits) - 1, texture.first_texel + ((1 << 2 * bits) - 16) // 3

@@ -34,6 +34,7 @@ class Robot:
         latency_s: from taking a picture until the action that answers it reaches the robot.
         odometry_hz: how often the robot reports its pose and velocity.
         odometry_delay_s: how old each report is on arrival.
+        skid: from 0 to 1, how far its turning strays as a four-wheeled skid steer's does in Gazebo.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Robot:
     odometry_delay_s: float
     vehicle: str = "drone"
     commands: str = "tilt"
+    skid: float = 0.0
 
     def __post_init__(self) -> None:
         check_choice("vehicle", self.vehicle, VEHICLES)
@@ -65,6 +67,7 @@ class Robot:
             for axis, value in zip(AXIS_NAMES, values, strict=False):
                 check_range(f"{name}.{axis}", value, low, 50)
         check_range("latency_s", self.latency_s, 0, MAX_LATENCY_S)
+        check_range("skid", self.skid, 0, 1)
         check_range("odometry_hz", self.odometry_hz, 1, 1000)
         check_range("odometry_delay_s", self.odometry_delay_s, 0, MAX_LATENCY_S)
 
@@ -130,7 +133,7 @@ def find_robot(robot: AnyRobot) -> Robot:
 def _from_profile(profile: Table) -> Robot:
     delays = "latency_s", "odometry_hz", "odometry_delay_s"
     motion = profile.table("motion").allow(
-        "commands", "speed_limits", "gains", "lags_s", "drags_per_s", *delays
+        "commands", "speed_limits", "gains", "lags_s", "drags_per_s", "skid", *delays
     )
     vehicle, commands = profile.choice("vehicle", VEHICLES), motion.choice("commands", COMMANDS)
     used = [AXIS_NAMES[axis] for axis in VEHICLES[vehicle]]
@@ -151,6 +154,7 @@ def _from_profile(profile: Table) -> Robot:
         else (0.0, 0.0),
         vehicle=vehicle,
         commands=commands,
+        skid=motion.get("skid", default=0.0),
         **{key: motion.get(key) for key in delays},
     )
 

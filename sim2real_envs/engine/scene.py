@@ -24,7 +24,11 @@ def record(**fields: object) -> np.dtype:
 XYZ = RGB = ("f8", 3)
 
 # Colours run from 0 to 1. A material's colour multiplies its texture, and may then reach 2.
-MATERIAL = record(colour=RGB, gloss="f8", texture_repeats="f8", texture="i4", label="u1")
+# Up to 1 + `sharpness` texels may share a pixel. A ghost is seen, and stops nothing.
+MATERIAL = record(
+    colour=RGB, gloss="f8", texture_repeats="f8", sharpness="f8",
+    texture="i4", label="u1", is_ghost="?",
+)  # fmt: skip
 # A placed mesh, hidden while its scale is 0. Its faces count materials from `first_material`.
 INSTANCE = record(position=XYZ, angles=XYZ, scale="f8", mesh="i4", first_material="i4")
 # An open-ended cylinder, hidden while its radius is 0: a piece of cable, or a pole.

@@ -17,7 +17,8 @@ from .render import BODY, LAYERS, layer_space
 from .rng import next_bits
 from .robot import AnyRobot, Robot, find_robot
 from .task import EPISODE, Task, Worlds
-from .vehicle import PHYSICS_HZ, SIMULATED_CONTROLS, VEHICLE, Spread, Timing, launch, send
+from .terrain import set_down
+from .vehicle import PHYSICS_HZ, SIMULATED_CONTROLS, VEHICLE, Spread, Timing, launch, send, stand
 
 BACKENDS = {"native": "sim2real_envs.engine.backend", "pybullet": "sim2real_envs.bullet.backend"}
 MAX_WORLDS = 16384
@@ -62,7 +63,7 @@ class Simulator:
         self.configure(control, task.default_rate_hz if rate_hz is None else rate_hz)
         self._timing = Timing.of(actual, self.robot)
         backend_type = import_extra(BACKENDS[backend], backend).Backend
-        self.backend = backend_type(task.scene, self.worlds, self.vehicles, self.cameras, threads)
+        self.backend = backend_type(task, self.worlds, self.vehicles, self.cameras, threads)
 
     def configure(
         self, control: str, rate_hz: float, action_scale: Sequence[float] | None = None
@@ -102,11 +103,23 @@ class Simulator:
         bodies, episodes = self.worlds.bodies, self.worlds.episodes
         _begin(episodes, self.vehicles, which)
         self.task.reset(self.worlds, which, self.randomize)
-        if poses is not None:
-            bodies["position"][which, :2], bodies["angles"][which, 2] = poses[:, :2], poses[:, 2]
-        _launch(self.vehicles, bodies, which, self._timing, Spread(), self.randomize)
+        self._place(which, poses)
+        _launch(self.vehicles, bodies, which, self._timing, self.task.spread, self.randomize)
         self.backend.load(which)
         self.task.judge(self.worlds, which, 0.0)
+
+    def teleport(self, which: np.ndarray, poses: np.ndarray) -> None:
+        """Put robots at rest at these poses, within their episodes."""
+        self._place(which, poses)
+        _stand(self.vehicles, self.worlds.bodies, which)
+        self.backend.load(which)
+
+    def _place(self, which: np.ndarray, poses: np.ndarray | None) -> None:
+        bodies = self.worlds.bodies
+        if poses is not None:
+            bodies["position"][which, :2], bodies["angles"][which, 2] = poses[:, :2], poses[:, 2]
+        if self.task.terrain is not None:
+            set_down(self.task.terrain, bodies, which)
 
     def step(self, actions: np.ndarray, which: np.ndarray) -> None:
         """Advance the listed worlds. `actions` is `float64`, with a row for every world."""
@@ -137,10 +150,12 @@ class Simulator:
             "progress": episodes["progress_m"].copy(),
             "is_success": episodes["success"].copy(),
             "waypoint": episodes["waypoint"].astype(np.float32),
-        }
+        } | self.task.info(self.worlds)
 
     def expert_velocities(self) -> np.ndarray:
-        """The body-frame velocity and yaw rate that lead to the true waypoint."""
+        """The body-frame velocity and yaw rate that the expert wants."""
+        if (planned := self.task.expert_velocities()) is not None:
+            return planned
         rates = np.empty((len(self.everyone), 4), np.float32)
         _follow_waypoints(self.worlds.episodes, self.vehicles, rates)
         return rates[:, self.robot.axes]
@@ -193,6 +208,12 @@ def _launch(
     for world in which:
         launch(vehicles[world], bodies[world], timing, spread, dial)
         bodies[world].noise_seed = next_bits(vehicles[world].stream)
+
+
+@kernel
+def _stand(vehicles: np.ndarray, bodies: np.ndarray, which: np.ndarray) -> None:
+    for world in which:
+        stand(vehicles[world], bodies[world])
 
 
 @kernel

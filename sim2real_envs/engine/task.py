@@ -8,6 +8,8 @@ import numpy as np
 
 from .robot import Robot
 from .scene import XYZ, Layout, Scene, record
+from .terrain import Terrain
+from .vehicle import Spread
 
 # The core sets the first row of fields, and a task's `judge` the second.
 EPISODE = record(
@@ -36,9 +38,14 @@ class Task(ABC):
     default_rate_hz: ClassVar[float]
     waypoint_reach_m: ClassVar[float]
     """No component of a waypoint is larger. It is also what a waypoint action of 1 means."""
+    spread: ClassVar[Spread] = Spread()
+    figures: ClassVar[tuple[str, ...]] = ()
+    """The keys of `info` that an evaluation averages at each episode's end."""
 
     robot: Robot
     scene: Scene
+    terrain: Terrain | None = None
+    """What a ground robot rides on and bumps into. Without it the floor is level and clear."""
     time_limit_s: float
 
     @abstractmethod
@@ -59,3 +66,11 @@ class Task(ABC):
     @abstractmethod
     def route(self, index: int = 0) -> np.ndarray:
         """The x and y along the way that one world's robot should take, in metres."""
+
+    def info(self, worlds: Worlds) -> dict[str, np.ndarray]:
+        """What this task adds to `info`, as new arrays."""
+        return {}
+
+    def expert_velocities(self) -> np.ndarray | None:
+        """A row for each world, on the robot's axes. None has the expert head for the waypoint."""
+        return None

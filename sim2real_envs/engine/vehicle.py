@@ -14,7 +14,7 @@ from .control import (
     steer,
     tick,
 )
-from .dynamics import AXES, MODEL, MOTION, advance, attitude, copy_motion
+from .dynamics import AXES, MODEL, MOTION, advance, advance_skidding, attitude, copy_motion
 from .geometry import put
 from .jit import Record, compiled, inlined
 from .kalman import TICK_HZ, correct
@@ -69,6 +69,7 @@ VEHICLE = record(
     report=MOTION,
     stream=("u8", 1),
     odometry_noise="f8",
+    skid_phase="f8",
     substep="i8",
     due_substep="i8",  # where this env step ends
     latency_substeps="i8",
@@ -86,7 +87,6 @@ def launch(vehicle: Record, body: Record, timing: Timing, spread: Spread, dial: 
     for axis in range(4):
         model.gains[axis] = typical.gains[axis] * factor(stream, spread.gain_factor, dial)
         model.lags_s[axis] = typical.lags_s[axis] * factor(stream, spread.lag_factor, dial)
-        vehicle.motion.rates[axis] = 0.0
     for axis in range(2):
         model.drags_per_s[axis] = typical.drags_per_s[axis] * factor(
             stream, spread.drag_factor, dial
@@ -105,8 +105,18 @@ def launch(vehicle: Record, body: Record, timing: Timing, spread: Spread, dial: 
     vehicle.odometry_delay_ticks = round(delay_s * TICK_HZ)
     vehicle.odometry_period_ticks = timing.odometry_period_ticks
     vehicle.odometry_noise = spread.odometry_noise * dial
+    if typical.skid:
+        model.skid = typical.skid * (1 + jitter(stream, 0.4 * dial))
+        vehicle.skid_phase = 0.1 + jitter(stream, 0.3 * dial)
     vehicle.substep = 0
     put(vehicle.action, (0.0, 0.0, 0.0, 0.0))
+    stand(vehicle, body)
+
+
+@compiled
+def stand(vehicle: Record, body: Record) -> None:
+    """Put the vehicle at rest where its body is."""
+    put(vehicle.motion.rates, (0.0, 0.0, 0.0, 0.0))
     put(vehicle.motion.pose, body.position)
     vehicle.motion.pose[3] = body.angles[2]
     start_controller(vehicle.controller, vehicle.motion)
@@ -153,11 +163,20 @@ def _report_odometry(vehicle: Record, now: int) -> None:
 
 
 @compiled
+def run_substep(vehicle: Record, is_new: bool) -> None:
+    pilot(vehicle, is_new)
+    motion, model, command = vehicle.motion, vehicle.model, vehicle.controller.command
+    if model.skid:
+        advance_skidding(motion, model, command, 1 / PHYSICS_HZ, vehicle.skid_phase)
+    else:
+        advance(motion, model, command, 1 / PHYSICS_HZ)
+
+
+@compiled
 def drive(vehicle: Record, body: Record) -> None:
     """Act on the action last sent, under the engine's own dynamics."""
     for substep in range(vehicle.due_substep - vehicle.substep):
-        pilot(vehicle, substep == 0)
-        advance(vehicle.motion, vehicle.model, vehicle.controller.command, 1 / PHYSICS_HZ)
+        run_substep(vehicle, substep == 0)
     pose = vehicle.motion.pose
     put(body.position, (pose[0], pose[1], pose[2]))
     put(body.angles, attitude(vehicle.motion))

@@ -8,7 +8,7 @@ from ..engine.geometry import put
 from ..engine.jit import compiled
 from ..engine.rng import jitter, pick, uniform
 from ..engine.scene import NO_TEXTURE, Mesh
-from .routes import locate
+from ..engine.paths import locate
 
 FURNITURE, MATERIALS = 40, 6
 _FIRST_MESH = 1  # the floor's comes before

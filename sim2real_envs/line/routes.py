@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.geometry import clamp, put
+from ..engine.geometry import put
 from ..engine.jit import compiled, inlined
+from ..engine.paths import distances_along, evenly_spaced
 from ..engine.rng import jitter, uniform
 from ..errors import UsageError
 
@@ -32,15 +33,14 @@ def resample(points: Any) -> np.ndarray:
             f"line must be one of {', '.join(SHAPES)}, or (x, y) points in metres; got "
             f"{points!r:.80}"
         )
-    along = np.r_[0, np.linalg.norm(np.diff(given, axis=0), axis=1).cumsum()]
+    along = distances_along(given)
     if not 0.5 <= along[-1] <= MAX_LENGTH_M or np.abs(given).max() > MAX_LENGTH_M:
         raise UsageError(
             f"a line must be 0.5 to {MAX_LENGTH_M:g} m long, and lie within {MAX_LENGTH_M:g} m of "
             f"the origin; this one is {along[-1]:.4g} m long and reaches "
             f"{np.abs(given).max():.4g} m"
         )
-    even = np.linspace(0, along[-1], round(along[-1] / SPACING_M) + 1)
-    return np.stack([np.interp(even, along, axis) for axis in given.T], axis=1)
+    return evenly_spaced(given, SPACING_M)
 
 
 @inlined
@@ -94,37 +94,3 @@ def lay_spiral(stream: np.ndarray, points: np.ndarray) -> int:
         _extend(points, index, heading)
         heading += side * SPACING_M / math.sqrt(4.0 - 3.84 * index / count)
     return count
-
-
-@inlined
-def point_at(
-    points: np.ndarray, along_m: np.ndarray, distance_m: float
-) -> tuple[float, float, float]:
-    """The x, y and heading at a distance along the line, which stops at its ends."""
-    index = int(clamp(distance_m / SPACING_M, 0.0, len(points) - 2))
-    while index > 0 and along_m[index] > distance_m:
-        index -= 1
-    while index < len(points) - 2 and along_m[index + 1] < distance_m:
-        index += 1
-    share = clamp(
-        (distance_m - along_m[index]) / max(along_m[index + 1] - along_m[index], 1e-9), 0.0, 1.0
-    )
-    dx, dy = points[index + 1, 0] - points[index, 0], points[index + 1, 1] - points[index, 1]
-    return points[index, 0] + share * dx, points[index, 1] + share * dy, math.atan2(dy, dx)
-
-
-@compiled
-def locate(
-    points: np.ndarray, along_m: np.ndarray, x: float, y: float, first: int, last: int
-) -> tuple[int, float, float]:
-    """The nearest of the pieces `first` to `last`, the distance along the line, and off it."""
-    best, best_along, best_gap = 0, 0.0, math.inf
-    for index in range(max(first, 0), min(last + 1, len(points) - 1)):
-        dx, dy = points[index + 1, 0] - points[index, 0], points[index + 1, 1] - points[index, 1]
-        px, py = x - points[index, 0], y - points[index, 1]
-        share = clamp((px * dx + py * dy) / max(dx * dx + dy * dy, 1e-18), 0.0, 1.0)
-        gap = (px - share * dx) ** 2 + (py - share * dy) ** 2
-        if gap < best_gap - 1e-12:
-            best, best_gap = index, gap
-            best_along = along_m[index] + share * (along_m[index + 1] - along_m[index])
-    return best, best_along, math.sqrt(best_gap)

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..engine.geometry import clamp, turn
 from ..engine.jit import kernel
+from ..engine.paths import locate, point_at
 from ..engine.robot import Robot
 from ..engine.task import Worlds
 from ..errors import UsageError
-from .routes import SPACING_M, locate, point_at
+from .routes import SPACING_M
 from .world import Courses
 
 WAYPOINT_REACH_M = 1.0

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..engine.geometry import mix, put
 from ..engine.jit import Record, compiled, inlined, kernel
+from ..engine.paths import locate, point_at
 from ..engine.rng import factor, jitter, pick, uniform
 from ..engine.scene import record
 from ..engine.task import Worlds
@@ -20,8 +21,6 @@ from .routes import (
     lay_parabola,
     lay_spiral,
     lay_spline,
-    locate,
-    point_at,
 )
 
 CRUISE_HEIGHT_M = 1.0

@@ -1,0 +1,122 @@
+"""The detective task and its two envs."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
+from ..engine.robot import AnyRobot, find_robot
+from ..engine.scene import Layout
+from ..engine.task import Task, Worlds
+from ..engine.vehicle import Spread
+from ..errors import UsageError, check_choice
+from . import course, expert, plate, rules, world
+from .sight import Sight
+from .surfaces import CLASSES
+from .tracker import SimulatedTracker
+
+
+class Detective(Task):
+    """Drive the ENPH353 course, and report its eight clues. `docs/detective.md` is the reference."""
+
+    name = "detective"
+    classes = CLASSES
+    default_rate_hz = 15.0
+    waypoint_reach_m = expert.WAYPOINT_REACH_M
+    time_limit_s = rules.TIME_LIMIT_S
+    # The camera is 7 cm up, and the tunnel leaves 5 cm on each side.
+    spread = Spread(gain_factor=1.15, mount_shift_m=0.006, mount_twist_rad=0.02, zoom_factor=1.02)
+    figures = ("score", "clues_correct", "collisions", "off_road", "teleports")
+
+    def __init__(
+        self,
+        edition: int | str = 2024,
+        npcs: bool = True,
+        clues: Sequence[str] | None = None,
+        start: str = "beginning",
+        robot: AnyRobot = "enph353",
+    ) -> None:
+        self.robot = find_robot(robot)
+        if self.robot.flies:
+            raise UsageError(f"the detective drives, and {self.robot.name} is a drone")
+        self.edition = int(check_choice("edition", str(edition), list(map(str, course.EDITIONS))))
+        if npcs not in (True, False):
+            raise UsageError(f"npcs must be True or False, got {npcs!r}")
+        starts_anywhere = check_choice("start", start, ["beginning", "anywhere"]) == "anywhere"
+        self._options = world.Options(bool(npcs), starts_anywhere, _clue_symbols(clues))
+        self.scene, self._site, self._materials, self._instances = world.build(self.edition)
+        self.terrain, self._line = self._site.terrain, expert.racing_line(self.edition)
+
+    def allocate(self, count: int) -> Layout:
+        self.runs = np.zeros(count, world.RUN)
+        return Layout.empty(count, len(self._materials), len(self._instances), 0)
+
+    def reset(self, worlds: Worlds, which: np.ndarray, randomize: float) -> None:
+        layout = worlds.layout
+        layout.materials[which], layout.instances[which] = self._materials, self._instances
+        self.runs[which] = 0
+        world.lay_out(worlds, self.runs, self._site, self._options, which, randomize)
+
+    def judge(self, worlds: Worlds, which: np.ndarray, step_s: float) -> None:
+        rules.judge(worlds, self.runs, self._site, self._line, which, step_s)
+
+    def route(self, index: int = 0) -> np.ndarray:
+        return self._site.route.points.copy()
+
+    def info(self, worlds: Worlds) -> dict[str, np.ndarray]:
+        runs = self.runs
+        counts = {key: runs[key].copy() for key in ("score", "collisions", "off_road", "teleports")}
+        correct = runs["is_right"].sum(axis=1, dtype=int)
+        return counts | {"clues_correct": correct, "sim_time": runs["time_s"].copy()}
+
+    def expert_velocities(self) -> np.ndarray:
+        """A slower robot takes the same path."""
+        rates = self.runs["expert_rates"]
+        slowing = min(1.0, self.robot.speed_limits[0] / expert.TOP_SPEED_MPS)
+        return (rates * slowing).astype(np.float32)
+
+    def clues(self, index: int = 0) -> list[str]:
+        """What one world's boards say."""
+        boards = self.runs["clues"][index].tolist()
+        return ["".join(plate.SYMBOLS[s] for s in symbols).rstrip() for symbols in boards]
+
+    def freeze_npcs(self, frozen: bool = True) -> None:
+        """In every world, until its next reset."""
+        self.runs["npcs_are_frozen"] = frozen
+
+
+def _clue_symbols(clues: Any) -> np.ndarray:
+    if clues is None:
+        return np.zeros((0, plate.CLUE_CELLS), np.uint8)
+    if isinstance(clues, str) or np.shape(clues) != (world.BOARD_COUNT,):
+        raise UsageError(f"clues must be a list of {world.BOARD_COUNT}, got {clues!r:.80}")
+    texts = [str(clue).strip().upper() for clue in clues]
+    for text in texts:
+        if not 0 < len(text) <= plate.CLUE_CELLS or set(text) - set(plate.SYMBOLS):
+            raise UsageError(
+                f"a clue is 1 to {plate.CLUE_CELLS} letters, digits and spaces, got {text!r:.80}"
+            )
+    return np.array([plate.cell_symbols("", text)[plate.CONTEXT_CELLS :] for text in texts], "u1")
+
+
+class _Scored(Simulated):
+    task_type = Detective
+    task: Detective
+
+    @cached_property
+    def score_tracker(self) -> SimulatedTracker:
+        return SimulatedTracker(self.task, self.simulator)
+
+    @cached_property
+    def sight(self) -> Sight:
+        return Sight(self.task.scene, self.simulator.worlds)
+
+
+class DetectiveEnv(_Scored, TaskEnv):
+    pass
+
+
+class DetectiveVectorEnv(_Scored, TaskVectorEnv):
+    pass

@@ -1,0 +1,102 @@
+"""The score tracker, as a simulator and a bridge both offer it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..engine.simulator import Simulator
+from ..errors import UsageError, check_count
+from . import course, plate
+
+if TYPE_CHECKING:
+    from .task import Detective
+
+START, STOP = 0, -1
+RESPAWNS = (course.START, *course.PINK_LINES)
+_RESPAWN_WITHIN_M = 0.6
+_MAX_FIELD_CHARACTERS = 200
+
+Pose = Sequence[float]
+
+
+def check_field(name: str, text: Any) -> str:
+    """A part of the tracker's `team,password,location,clue`."""
+    if not isinstance(text, str) or "," in text or not text.isprintable():
+        raise UsageError(
+            f"{name} must be text with no comma or line break, which would break the score "
+            f"tracker's format; got {text!r:.80}"
+        )
+    if len(text) > _MAX_FIELD_CHARACTERS:
+        raise UsageError(f"{name} is over {_MAX_FIELD_CHARACTERS} characters")
+    return text
+
+
+def may_respawn_at(pose: Pose) -> bool:
+    return any(math.dist(pose[:2], spot[:2]) <= _RESPAWN_WITHIN_M for spot in RESPAWNS)
+
+
+class ScoreTracker(ABC):
+    """On a batch, `world` says which."""
+
+    contexts: Sequence[str] = plate.CONTEXTS
+    """The heading of each board, in order."""
+
+    def submit(self, location: int, text: str, world: int | None = None) -> None:
+        """Answer board 1 to 8. The latest answer counts. 0 starts the timer, and -1 stops it."""
+        location = check_count("location", location, STOP, len(self.contexts))
+        self._report(location, check_field("a clue", text), world)
+
+    def stop(self, world: int | None = None) -> None:
+        """Stop the timer, which ends the run."""
+        self.submit(STOP, "NA", world)
+
+    def teleport(self, to: int | Pose, world: int | None = None) -> None:
+        """To pink line 1 to 3, the start (0), or an x, y and yaw near one. It costs 2 points."""
+        pose: Any = to if np.ndim(to) else RESPAWNS[check_count("a pink line", to, 0, 3)]
+        if np.shape(pose) != (3,) or not (np.isfinite(pose).all() and may_respawn_at(pose)):
+            raise UsageError(
+                f"a teleport needs (x, y, yaw) within {_RESPAWN_WITHIN_M} m of a pink line or the "
+                f"start, got {to!r}"
+            )
+        self.place(pose, world)
+
+    @abstractmethod
+    def place(self, pose: Pose, world: int | None = None) -> None:
+        """As `teleport`, to any pose. The competition does not allow that."""
+
+    @abstractmethod
+    def _report(self, location: int, text: str, world: int | None) -> None: ...
+
+
+class SimulatedTracker(ScoreTracker):
+    """The timer runs from the reset. `info` shows a new score after the next step."""
+
+    def __init__(self, task: "Detective", simulator: Simulator) -> None:
+        self._task, self._simulator = task, simulator
+
+    def place(self, pose: Pose, world: int | None = None) -> None:
+        index = self._index(world)
+        run = self._task.runs[index]
+        if not run["is_stopped"]:
+            is_lining_up = run["time_s"] == 0 and math.dist(pose[:2], course.START[:2]) < 0.6
+            run["teleports"] += not is_lining_up
+            run["has_jumped"] = True
+            self._simulator.teleport(np.array([index]), np.array([pose], float))
+
+    def _report(self, location: int, text: str, world: int | None) -> None:
+        index = self._index(world)
+        run = self._task.runs[index]
+        if location == STOP:
+            run["is_stopped"] = True
+        elif location != START and not run["is_stopped"]:
+            truth = self._task.clues(index)[location - 1]
+            run["is_right"][location - 1] = text.replace(" ", "") == truth.replace(" ", "")
+
+    def _index(self, world: int | None) -> int:
+        count = len(self._task.runs)
+        if world is None and count > 1:
+            raise UsageError(f"this is a batch of {count}: say which with world=")
+        return check_count("world", world or 0, 0, count - 1)

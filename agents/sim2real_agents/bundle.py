@@ -17,6 +17,8 @@ from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.errors import UsageError, check_choice, check_range
 from sim2real_envs.files import atomically, require_unused
 from sim2real_wrappers.camera_match import CameraMatch
+from sim2real_wrappers.clues import Clues
+from sim2real_wrappers.letters import BoardReader
 from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stack import Stack
 from sim2real_wrappers.stage import AnyEnv, Stage, attach, observe_truth, space_of, stages_of
@@ -32,7 +34,10 @@ _STAGES: dict[str, type[Stage]] = {
     "segmentation": Segmentation,
     "waypoints": Waypoints,
     "stack": Stack,
+    "clues": Clues,
+    "camera": CameraMatch,
 }
+_MODEL_TYPES: dict[str, Any] = {"segmentation": Segmenter, "clues": BoardReader}
 _TRUE_LAYERS = {"segmentation": "labels", "waypoints": "waypoint"}
 
 
@@ -71,7 +76,7 @@ class Bundle(Policy):
 
     @property
     def uses_truth(self) -> bool:  # type: ignore[override]
-        return self._true_layer is not None
+        return any(stage.get("model", "") is None for stage in self.stages) or bool(self._true_layer)
 
     @property
     def _true_layer(self) -> str | None:
@@ -83,6 +88,11 @@ class Bundle(Policy):
     @property
     def segmenter(self) -> Segmenter | None:
         return Segmenter(self.networks["segmenter"]) if "segmenter" in self.networks else None
+
+    @property
+    def reader(self) -> BoardReader | None:
+        """Its model for `ClueReader`."""
+        return BoardReader(self.networks["letters"]) if "letters" in self.networks else None
 
     def with_segmenter(self, network: OnnxModel) -> "Bundle":
         """The same policy on masks from another network, or from one in place of the truth."""
@@ -119,7 +129,9 @@ class Bundle(Policy):
             raise UsageError(f"{error}. {hint}") from error
         if self._true_layer:
             observe_truth(env, self._true_layer)
-        if camera != self.camera and self._true_layer != "waypoint":
+        # A reader takes any lens, and a later stage then matches the driver's.
+        has_own_match = any(stage["stage"] == "camera" for stage in self.stages)
+        if camera != self.camera and self._true_layer != "waypoint" and not has_own_match:
             env = attach(env, CameraMatch(self.camera))
         for stage in self.stages:
             env = attach(env, build_stage(stage, self.networks))
@@ -205,7 +217,7 @@ def build_stage(description: dict[str, Any], networks: dict[str, OnnxModel]) -> 
     kind = check_choice("a stage", options.pop("stage"), _STAGES)
     if options.get("model") is not None:
         network = networks[check_choice("a stage's model", options["model"], networks)]
-        options["model"] = Segmenter(network) if kind == "segmentation" else network
+        options["model"] = _MODEL_TYPES[kind](network) if kind in _MODEL_TYPES else network
     return _STAGES[kind](**options)
 
 

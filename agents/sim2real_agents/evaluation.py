@@ -30,6 +30,8 @@ class Episode(NamedTuple):
     """For each step, if the policy predicts waypoints."""
     action_errors: np.ndarray
     """For each step, the root mean square gap to the expert's action, in SI units."""
+    figures: dict[str, float]
+    """The task's own, at the end."""
 
 
 def waypoint_error_m(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -76,9 +78,9 @@ def run_episodes(
             if seeds[i] < seed + episodes:
                 paid, poses, *errors = map(np.array, zip(*logs[i], strict=True))
                 outcome = bool(info["is_success"][i]), float(paid.sum()), float(info["progress"][i])
-                finished.append(
-                    Episode(seeds[i], *outcome, len(paid) / world.rate_hz, poses, *errors)
-                )
+                figures = {name: float(info[name][i]) for name in world.task.figures}
+                seconds = len(paid) / world.rate_hz
+                finished.append(Episode(seeds[i], *outcome, seconds, poses, errors[0], errors[1], figures))
                 on_episode(len(finished))
             seeds[i], logs[i] = max(seeds) + 1, []
             world.simulator.seed(i, seeds[i])  # for the autoreset that follows
@@ -97,6 +99,8 @@ def summarise(episodes: list[Episode]) -> dict[str, Any]:
         "mean_progress_m": float(np.mean([episode.progress_m for episode in episodes])),
         "mean_seconds": float(np.mean([episode.seconds for episode in episodes])),
     }
+    for name in episodes[0].figures:
+        summary[f"mean_{name}"] = float(np.mean([episode.figures[name] for episode in episodes]))
     errors_m = np.concatenate([episode.waypoint_errors_m for episode in episodes])
     return (
         summary

@@ -12,8 +12,9 @@ import numpy as np
 
 from sim2real_envs import TASKS
 from sim2real_envs.errors import UsageError, check_choice
+from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.segmentation import Segmentation
-from sim2real_wrappers.stage import AnyEnv, Model, attach, space_of
+from sim2real_wrappers.stage import AnyEnv, Model, attach, space_of, stages_of
 
 
 class Policy(ABC):
@@ -58,6 +59,12 @@ class Policy(ABC):
         return keywords
 
 
+def _with_clues(env: AnyEnv, reader: Any) -> AnyEnv:
+    has_reader = any(isinstance(stage, Clues) for stage in stages_of(env))
+    needs_reader = hasattr(env.unwrapped, "score_tracker") and not has_reader
+    return attach(env, Clues(reader)) if needs_reader else env
+
+
 class Expert(Policy):
     """The task's privileged expert. It ignores observations, and asks the env last wrapped."""
 
@@ -70,7 +77,7 @@ class Expert(Policy):
         if not hasattr(env.unwrapped, "expert_action"):
             raise UsageError("the expert needs a simulator's truth, which this world does not have")
         self._world = env.unwrapped
-        return env
+        return _with_clues(env, None)
 
     def predict(
         self,

@@ -25,16 +25,18 @@ class Train(EnvCommand):
     """Train and evaluate a policy, and write its bundle, a video and TensorBoard logs."""
 
     task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
-    """line"""
-    algo: str = "cue"
-    """cue (a mask, then a waypoint), rara, ppo, sac, bc or dagger."""
+    """line or detective."""
+    algo: str = ""
+    """ppo, sac, bc or dagger (detective's default); for line also cue (its default) or rara."""
     observation: str | None = None
-    """What ppo, sac, bc and dagger look at: masks (the default), waypoints or pixels."""
+    """What ppo, sac, bc and dagger look at: masks, waypoints or pixels."""
+    recording: Annotated[list[str], tyro.conf.UseAppendAction] = field(default_factory=list)
+    """A folder from teleop, for bc to clone in place of the expert. Repeatable."""
     recipe: Assignments = field(default_factory=list)
     """A setting of the algorithm, such as mask_steps=10000. Repeatable."""
     seed: int = 0
     episodes: int | None = None
-    """How many unseen episodes to evaluate on. The default is 200, or 16 for rara."""
+    """How many unseen episodes to evaluate on. The default is 200, or fewer where they are slow."""
     out: Path | None = None
     """A new folder for the run. The default is under runs/."""
     resume: bool = False
@@ -51,6 +53,7 @@ class Train(EnvCommand):
             self.keywords,
             parse_assignments(self.recipe),
             self.observation,
+            tuple(self.recording),
         )
         folder = self.out or new_name(self.task)
         try:
@@ -71,8 +74,9 @@ class Train(EnvCommand):
             "--seed": self.seed,
         }
         pairs = [
-            (flag, str(value)) for flag, value in named.items() if value not in (None, "cue", 0)
+            (flag, str(value)) for flag, value in named.items() if value not in (None, "", 0)
         ]
+        pairs += [("--recording", each) for each in self.recording]
         pairs += [("--set", each) for each in self.set] + [
             ("--recipe", each) for each in self.recipe
         ]

@@ -104,7 +104,7 @@ def _watch_road(run: Record, body: Record, is_on_road: bool, step_s: float) -> N
 
 @compiled
 def _follow_route(site: Site, run: Record, body: Record, is_on_road: bool, step_s: float) -> float:
-    """The metres gained. Going back always costs them, and only driving on the road earns them."""
+    """The metres gained. Only the road earns them, and going back undoes short cuts first."""
     points, along_m = site.route
     x, y, was_placed = body.position[0], body.position[1], run.has_jumped
     reach = int((0.8 + 2 * step_s) / ROUTE_SPACING_M)
@@ -120,4 +120,10 @@ def _follow_route(site: Site, run: Record, body: Record, is_on_road: bool, step_
     run.route_piece, run.route_m = piece, route_m
     is_at_end = route_m > along_m[-1] - _END_WITHIN_M and body.position[2] > SUMMIT_M
     run.at_end_s = run.at_end_s + step_s if is_at_end else 0.0
-    return gained_m if is_on_road and not run.has_jumped else min(gained_m, 0.0)
+    if was_placed and run.time_s == 0:
+        return 0.0
+    if is_on_road and not run.has_jumped:
+        return gained_m
+    skipped_m = max(gained_m, -run.skipped_m)
+    run.skipped_m += skipped_m
+    return gained_m - skipped_m

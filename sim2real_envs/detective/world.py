@@ -32,6 +32,7 @@ BOARD_COUNT = len(course.BOARDS)
 FIRST_BOARD = 1 + npcs.COUNT  # among the instances, after the land and the NPCs
 _FIRST_PLANT = FIRST_BOARD + BOARD_COUNT
 _TREE_VARIANTS = 3
+_APPROACHES_M = ((0.8, 2.4), (7.0, 11.5), (24.0, 27.0), (25.0, 29.0))
 _FIRST_BOARD_MATERIAL, _SPACE = len(M), len(plate.ALPHABET)
 _DIRT, _DIRT_ROAD, _CHALK, _FOREST = map(int, (M.DIRT, M.DIRT_ROAD, M.CHALK, M.FOREST))
 
@@ -40,7 +41,7 @@ RUN = record(
     clues=("u1", (BOARD_COUNT, plate.CLUE_CELLS)),  # indices into `plate.SYMBOLS`
     is_right=("u1", BOARD_COUNT),
     last_position=("f8", 2),
-    route_piece="i8", route_m="f8", line_piece="i8", expert_rates=("f8", 2),
+    route_piece="i8", route_m="f8", skipped_m="f8", line_piece="i8", expert_rates=("f8", 2),
     collisions="i8", off_road="i8", teleports="i8", score="i8",
     time_s="f8", on_road_s="f8", at_end_s="f8",
     reached_tunnel="?", is_stopped="?", has_jumped="?", npcs_are_frozen="?",
@@ -216,8 +217,11 @@ def _place_npcs(stream: np.ndarray, run: Record, options: Options, dial: float) 
 
 @compiled
 def _anywhere(stream: np.ndarray, route: Path) -> tuple[float, float, float]:
-    """Mostly near the middle of the road, and facing along it."""
+    """Mostly near the middle of the road, facing along it, and often where an NPC may be met."""
     distance_m = max(0.0, uniform(stream, -0.5, route.along_m[-1] - 0.3))
+    if pick(stream, 3) == 0:
+        first_m, last_m = _APPROACHES_M[pick(stream, len(_APPROACHES_M))]
+        distance_m = uniform(stream, first_m, last_m)
     x, y, yaw = point_at(route.points, route.along_m, distance_m)
     spread = uniform(stream, 0.0, 1.0) ** 2
     reach_m = 0.45 if x < -4.1 else 0.2 if x > 0 else 0.08

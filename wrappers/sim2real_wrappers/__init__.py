@@ -5,10 +5,11 @@ from typing import Any
 from sim2real_envs.errors import import_extra
 
 from . import vector
-from .single import FrameStack, SegmentationObservation, WaypointObservation
+from .single import ClueReader, FrameStack, SegmentationObservation, WaypointObservation
 from .stage import Stage, StageWrapper, VectorStageWrapper
 
 __all__ = [
+    "ClueReader",
     "FrameStack",
     "SegmentationObservation",
     "Stage",

@@ -1,6 +1,8 @@
 """A world's picture becomes the picture that a policy was trained on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,9 +11,11 @@ from gymnasium import spaces
 from sim2real_envs import Camera, Mount
 from sim2real_envs.errors import UsageError
 
-from .stage import AnyEnv, Stage, space_of
+from .stage import AnyEnv, Stage, space_of, stages_of
 
 _MARGIN = 0.005  # of the picture's side: calibrations of one view differ by this much
+
+_CROP_ERROR = 0.0015  # of the side. Gazebo puts the centre of 800 pixels one off
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +59,10 @@ class Reprojection:
     def __init__(self, lens: Lens, mount: Mount, wanted: Camera) -> None:
         self._size = wanted.size
         turn = wanted.optical_from_body @ replace(wanted, mount=mount).optical_from_body.T
-        self._maps = None
+        self._maps, self._window = None, (slice(None), slice(None))
         is_plain = lens.distortion is None and np.allclose(turn, np.eye(3))
-        if is_plain and np.allclose(
-            lens.matrix, Lens(wanted.size, wanted.matrix).resized(lens.size).matrix
-        ):
+        if is_plain and (window := _window(lens, wanted)):
+            self._window = window
             return
         # Reproject at about the source's resolution, so that shrinking can then average.
         zoom = np.diag(lens.matrix)[1::-1] / np.diag(wanted.matrix)[1::-1]
@@ -84,6 +87,7 @@ class Reprojection:
     def __call__(self, picture: np.ndarray) -> np.ndarray:
         """Of RGB, or of class ids, which are never averaged."""
         is_ids = picture.ndim == 2
+        picture = picture[self._window]
         if self._maps is not None:
             sampling = cv2.INTER_NEAREST if is_ids else cv2.INTER_LINEAR
             picture = cv2.remap(picture, *self._maps, sampling, borderMode=cv2.BORDER_REPLICATE)
@@ -94,14 +98,24 @@ class Reprojection:
         )
 
 
+def _window(lens: Lens, wanted: Camera) -> tuple[slice, slice] | None:
+    """The rows and columns that hold the wanted view, if a plain crop is near enough to it."""
+    halves = np.diag(lens.matrix)[:2] * np.tan(np.radians(wanted.fov_deg) / 2)
+    edges = lens.matrix[:2, 2] + 0.5 + [[-1], [1]] * halves
+    (left, top), (right, bottom) = whole = edges.round().clip(0, lens.size[::-1]).astype(int)
+    is_near = np.abs(whole - edges).max() <= _CROP_ERROR * 2 * halves.max()
+    return (slice(top, bottom), slice(left, right)) if is_near else None
+
+
 class CameraMatch(Stage):
     """Reprojects the env's picture into `camera`'s."""
 
-    def __init__(self, camera: Camera) -> None:
-        self.camera = camera
+    def __init__(self, camera: Camera | Mapping[str, Any]) -> None:
+        self.camera = camera if isinstance(camera, Camera) else Camera(**camera)
 
     def connect(self, env: AnyEnv) -> spaces.Box:
-        space, source = space_of(env), env.unwrapped.camera
+        earlier = [stage.camera for stage in stages_of(env) if isinstance(stage, CameraMatch)]
+        space, source = space_of(env), [env.unwrapped.camera, *earlier][-1]
         self._reproject = Reprojection(Lens(source.size, source.matrix), source.mount, self.camera)
         return spaces.Box(0, int(space.high.max()), (*self.camera.size, *space.shape[2:]), np.uint8)
 

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.utils import RecordConstructorArgs
 
+from .clues import Clues
 from .segmentation import Segmentation
 from .stack import Stack
 from .stage import Model, StageWrapper
@@ -33,3 +34,11 @@ class FrameStack(StageWrapper, RecordConstructorArgs):
     def __init__(self, env: gym.Env, frames: int = 2) -> None:
         RecordConstructorArgs.__init__(self, frames=frames)
         super().__init__(env, Stack(frames))
+
+
+class ClueReader(StageWrapper, RecordConstructorArgs):
+    __doc__ = Clues.__doc__
+
+    def __init__(self, env: gym.Env, model: Any = None) -> None:
+        RecordConstructorArgs.__init__(self, model=model, _disable_deepcopy=True)
+        super().__init__(env, Clues(model))

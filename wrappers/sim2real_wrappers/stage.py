@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import gymnasium as gym
 import numpy as np
@@ -20,9 +20,12 @@ Model: TypeAlias = Callable[[np.ndarray], np.ndarray]
 class Stage(ABC):
     """One step between a world and a policy. An instance serves one env."""
 
+    passes_through: ClassVar[bool] = False
+    """Whether it only watches, and returns any observation as it is."""
+
     @abstractmethod
-    def connect(self, env: AnyEnv) -> gym.Space:
-        """Check and prepare the env, and return the space of one world's output."""
+    def connect(self, env: AnyEnv) -> Any:
+        """Check and prepare the env. Return the space of one world's output, if it changes."""
 
     @abstractmethod
     def __call__(self, batch: np.ndarray) -> np.ndarray:
@@ -48,10 +51,14 @@ class StageWrapper(gym.ObservationWrapper):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return self.stage.restart(observation[None], np.ones(1, bool))[0], info
+        return self.stage.restart(_batch_of(observation), np.ones(1, bool))[0], info
 
     def observation(self, observation: np.ndarray) -> np.ndarray:
-        return self.stage(observation[None])[0]
+        return self.stage(_batch_of(observation))[0]
+
+
+def _batch_of(observation: Any) -> Any:
+    return [observation] if isinstance(observation, dict) else observation[None]
 
 
 class VectorStageWrapper(VectorWrapper):
@@ -62,7 +69,8 @@ class VectorStageWrapper(VectorWrapper):
             raise UsageError("same-step autoreset is not supported: use next-step or disabled")
         super().__init__(env)
         self.stage, self.single_observation_space = stage, stage.connect(env)
-        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        if not stage.passes_through:
+            self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self._ended = np.zeros(env.num_envs, bool)
 
     def reset(
@@ -116,6 +124,9 @@ def observe_truth(env: AnyEnv, layer: str) -> None:
     if world.simulator.layer == layer:
         return
     for wrapper in wrappers_of(env):
+        stage = getattr(wrapper, "stage", None)
+        if stage and stage.passes_through and stage.model is None:
+            continue
         kinds = gym.ObservationWrapper, gym.vector.VectorObservationWrapper, VectorStageWrapper
         if isinstance(wrapper, kinds) or wrapper.observation_space != wrapper.env.observation_space:
             raise UsageError(

@@ -4,6 +4,7 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
+from .clues import Clues
 from .segmentation import Segmentation
 from .stack import Stack
 from .stage import Model, VectorStageWrapper
@@ -29,3 +30,10 @@ class FrameStack(VectorStageWrapper):
 
     def __init__(self, env: VectorEnv, frames: int = 2) -> None:
         super().__init__(env, Stack(frames))
+
+
+class ClueReader(VectorStageWrapper):
+    __doc__ = Clues.__doc__
+
+    def __init__(self, env: VectorEnv, model: Any = None) -> None:
+        super().__init__(env, Clues(model))

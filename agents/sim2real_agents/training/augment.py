@@ -84,3 +84,19 @@ def spoil_masks(masks: np.ndarray, always: np.ndarray, rng: Rng) -> np.ndarray:
                 end = left + int((wide - 0.5) * width / 3), top + int((tall - 0.5) * height / 2)
                 cv2.line(mask, (left, top), end, int(100 + 440 * (kind - 0.65)), 1, cv2.LINE_AA)
     return masks
+
+
+def disguise(pictures: np.ndarray, rng: Rng) -> None:
+    """In place: shift the colours, and cover a patch in some, so that no one landmark matters."""
+    count, height, width, _ = pictures.shape
+    saturations = rng.uniform(0.7, 1.25, (count, 1, 1))
+    mixes = (saturations * np.eye(3) + (1 - saturations) / 3) * rng.normal(1, 0.07, (count, 1, 1))
+    mixes = np.dstack([mixes, rng.normal(0, 7, (count, 1)) + rng.normal(0, 3, (count, 3))])
+    for picture, mix, (chance, y, x, tall, wide) in zip(
+        pictures, mixes.astype(np.float32), rng.random((count, 5)).tolist(), strict=True
+    ):
+        if chance < 0.25:
+            top, left = int(y * height), int(x * width)
+            patch = picture[top : top + int(tall * height / 3), left : left + int(wide * width / 5)]
+            patch[:] = picture[top, int(4 * chance * width)]
+        cv2.transform(picture, mix, picture)

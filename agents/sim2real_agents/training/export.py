@@ -6,6 +6,7 @@ import logging
 import os
 import warnings
 from collections.abc import Callable
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,13 @@ from torch import nn
 from sim2real_envs.errors import UsageError
 from sim2real_envs.line.floors import FLOOR_NAMES
 from sim2real_wrappers.camera_match import CameraMatch
-from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stage import stages_of
 
 from ..bundle import Bundle, describe_stage
-from ..onnx_model import OnnxModel, Segmenter
+from ..onnx_model import OnnxModel
 
 TOLERANCE = 1e-4
+_NETWORK_NAMES = {"segmentation": "segmenter", "waypoints": "waypoint", "clues": "letters"}
 
 
 class Function(nn.Module):
@@ -77,16 +78,16 @@ def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
     world, stages, networks = env.unwrapped, [], {"actor": actor}
     camera = world.camera
     for stage in stages_of(env):
-        if isinstance(stage, CameraMatch):
+        if isinstance(stage, CameraMatch) and not stages:
             camera = stage.camera
             continue
         description = describe_stage(stage)
+        if isinstance(stage, CameraMatch):
+            description["camera"] = asdict(stage.camera)
         model = description.get("model")
         if model is not None:
-            name = description["model"] = (
-                "segmenter" if isinstance(stage, Segmentation) else "waypoint"
-            )
-            networks[name] = model.network if isinstance(model, Segmenter) else model
+            name = description["model"] = _NETWORK_NAMES[description["stage"]]
+            networks[name] = getattr(model, "network", model)
             if not isinstance(networks[name], OnnxModel):
                 raise UsageError(
                     f"a bundle can only hold a {name} that is ONNX: load yours with "

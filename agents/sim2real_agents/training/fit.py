@@ -26,9 +26,9 @@ def _has_bfloat16() -> bool:
     return bool(get_host_cpu_features().get("avx512bf16"))
 
 
-def mixed_precision() -> torch.autocast:
+def mixed_precision(wanted: bool = True) -> torch.autocast:
     """bfloat16 where the hardware has it. Emulated, it would be slower than float32."""
-    return torch.autocast(DEVICE.type, torch.bfloat16, _has_bfloat16())
+    return torch.autocast(DEVICE.type, torch.bfloat16, wanted and _has_bfloat16())
 
 
 def tensor(array: np.ndarray) -> torch.Tensor:

@@ -1,6 +1,7 @@
-"""Behaviour cloning and DAgger, from the task's expert."""
+"""Behaviour cloning and DAgger, from the task's expert or from recordings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -8,47 +9,86 @@ import torch
 from torch.nn import functional
 
 from ..bundle import Bundle
+from .augment import disguise
 from .convert import to_bundle
-from .fit import fit, require_memory, run_generator, tensor
+from .fit import fit, mixed_precision, require_memory, tensor
 from .flights import record_flights
-from .networks import Regressor
+from .networks import ACTORS
 from .recipes import ImitationRecipe
 from .run import Run
 
-_WORLDS = 64
+Demonstrations = tuple[np.ndarray, np.ndarray]
+"""Observations, and the action for each."""
 
 
-def imitate(make_envs: Callable[..., Any], recipe: ImitationRecipe, run: Run) -> Bundle:
-    """The expert flies the first round. The learner flies the rest, and the expert labels them."""
-    envs = make_envs(_WORLDS)
-    space = envs.single_observation_space
-    # Twice, because each round's frames are joined to the rest in a copy.
-    require_memory(
-        "the demonstrations", 2 * recipe.rounds * recipe.frames * space.low.nbytes, "frames"
-    )
+class _Memory:
+    """The latest frames."""
+
+    def __init__(self, capacity: int, envs: Any) -> None:
+        space = envs.single_observation_space
+        require_memory("the demonstrations", capacity * space.low.nbytes, "memory")
+        self.observations = np.empty((capacity, *space.shape), space.dtype)
+        self.actions = np.empty((capacity, *envs.single_action_space.shape), np.float32)
+        self._added = 0
+
+    def add(self, observations: np.ndarray, actions: np.ndarray) -> None:
+        rows = (self._added + np.arange(len(actions))) % len(self.actions)
+        self.observations[rows], self.actions[rows] = observations, actions
+        self._added += len(actions)
+
+    def sample(self, rng: np.random.Generator, size: int) -> Demonstrations:
+        rows = rng.integers(min(self._added, len(self.actions)), size=size)
+        return self.observations[rows], self.actions[rows]
+
+
+def imitate(
+    batches: Sequence[Any], recipe: ImitationRecipe, run: Run, shown: Demonstrations | None = None
+) -> Bundle:
+    """The expert drives the first round. The learner drives the rest, and the expert labels them.
+
+    Args:
+        batches: vector envs with the same spaces, which share each round.
+        shown: a person's demonstrations, to clone in place of the expert's.
+    """
+    envs = batches[0]
     torch.manual_seed(run.settings["seed"])
-    network = Regressor(space.shape, envs.single_action_space.shape[0])
-    observations, actions = np.zeros((0, *space.shape), space.dtype), envs.action_space.low[:0]
+    network = ACTORS[recipe.network](
+        envs.single_observation_space.shape, envs.single_action_space.shape[0]
+    )
+    is_fast = recipe.network != "small"  # bfloat16 pays only where convolutions are the work
+    memory = _Memory(len(shown[1]) if shown else min(recipe.memory, recipe.rounds * recipe.frames), envs)
 
+    def act(batch: np.ndarray) -> torch.Tensor:
+        with mixed_precision(is_fast):
+            return network(tensor(batch)).float()
+
+    @torch.no_grad()
     def pilot(batch: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            return network(tensor(batch)).cpu().numpy()
+        return act(batch).cpu().numpy()
 
-    def losses(rng: np.random.Generator) -> Iterator[torch.Tensor]:
-        while True:
-            rows = rng.integers(len(actions), size=recipe.batch)
-            yield functional.smooth_l1_loss(
-                network(tensor(observations[rows])), tensor(actions[rows]), beta=0.1
+    def gather(rng: np.random.Generator, is_first: bool) -> None:
+        for envs in batches:
+            flights = record_flights(
+                envs,
+                -(-recipe.frames // len(batches)),
+                rng,
+                recipe.wobble,
+                None if is_first else pilot,
+                recipe.longest_steps,
             )
+            memory.add(flights.observations, flights.actions)
 
-    # Each round's flights follow from the seed and the round before, so a resume makes them again.
-    for index in range(recipe.rounds):
-        phase = f"round-{index + 1}"
-        rng = run_generator(run, f"flights of {phase}")
-        flights = record_flights(
-            envs, recipe.frames, rng, recipe.wobble, pilot if index else None, recipe.longest_steps
-        )
-        observations = np.concatenate([observations, flights.observations])
-        actions = np.concatenate([actions, flights.actions])
-        fit(run, phase, network, losses, recipe.steps, recipe.learning_rate)
+    # A resumed run gathers its frames afresh.
+    def losses(rng: np.random.Generator) -> Iterator[torch.Tensor]:
+        for index in count():
+            network.eval()
+            memory.add(*shown) if shown else gather(rng, index == 0)
+            network.train()
+            for _ in range(recipe.steps):
+                observations, actions = memory.sample(rng, recipe.batch)
+                if recipe.disguise:
+                    disguise(observations, rng)
+                yield functional.smooth_l1_loss(act(observations), tensor(actions), beta=recipe.squared_below)
+
+    fit(run, "driver", network, losses, recipe.rounds * recipe.steps, recipe.learning_rate, recipe.weight_decay)
     return to_bundle(network, envs)

@@ -9,19 +9,27 @@ from typing import Any
 import gymnasium as gym
 
 from sim2real_envs import TASKS
+from sim2real_envs.detective.course import EDITIONS
 from sim2real_envs.engine.robot import find_robot
+from sim2real_envs.engine.threads import usable_cores
 from sim2real_envs.errors import UsageError, check_choice, check_count
 from sim2real_envs.files import atomically
+from sim2real_wrappers.camera_match import CameraMatch
+from sim2real_wrappers.stage import attach
 
 from ..bundle import Bundle
 from ..evaluation import EVALUATION_SEED, evaluate
+from ..recording import demonstrations
 from ..video import film, write_video
 from .cue import CueLearner
+from .detective import driver_cameras, with_reader
 from .imitation import imitate
 from .observations import ENV_DEFAULTS, OBSERVATIONS, observed
 from .recipes import RECIPES, CueRecipe, ImitationRecipe, changed
 from .reinforcement import reinforce
 from .run import Run
+
+_WORLDS = 64
 
 
 @dataclass(frozen=True)
@@ -31,23 +39,33 @@ class Job:
     Attributes:
         keywords: for the env.
         changes: to the algorithm's recipe.
-        observation: `masks` (the default), `waypoints` or `pixels`. `cue` and `rara` take none.
+        algo: the default is the task's own.
+        observation: `masks`, `waypoints` or `pixels`. `cue` and `rara` take none.
+        recordings: from `teleop`, for `bc` to clone in place of the expert.
     """
 
     task: str
-    algo: str = "cue"
+    algo: str = ""
     seed: int = 0
     keywords: dict[str, Any] = field(default_factory=dict)
     changes: dict[str, Any] = field(default_factory=dict)
     observation: str | None = None
+    recordings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_choice("the task", self.task, TASKS)
         check_count("seed", self.seed, 0, 2**32 - 1)
+        vars(self)["algo"] = self.algo or next(iter(RECIPES[self.task]))
+        if self.recordings and self.algo != "bc":
+            raise UsageError("recordings are for --algo bc")
         if not isinstance(self.recipe, CueRecipe):
+            sees_colour = self.recordings or getattr(self.recipe, "network", "small") != "small"
+            usual = "pixels" if sees_colour else "masks"
             vars(self)["observation"] = check_choice(
-                "observation", self.observation or "masks", OBSERVATIONS
+                "observation", self.observation or usual, OBSERVATIONS
             )
+            if self.recordings and self.observation != "pixels":
+                raise UsageError("recordings hold pictures, so the observation must be pixels")
         elif self.observation:
             raise UsageError(
                 f"{self.algo} learns its own masks from pixels: --observation is for ppo, sac, bc "
@@ -64,18 +82,31 @@ class Job:
 
     @property
     def recipe(self) -> Any:
-        return changed(RECIPES[check_choice("algo", self.algo, RECIPES)], self.changes)
+        recipes = RECIPES[self.task]
+        recipe = recipes[check_choice(f"an algo for {self.task}", self.algo, recipes)]
+        if isinstance(recipe, ImitationRecipe) and self.observation in ("masks", "waypoints"):
+            return changed(recipe, self.changes | {"network": "small", "disguise": False})
+        return changed(recipe, self.changes)
 
     def make_envs(self, num_envs: int, force: dict[str, Any] | None = None, **defaults: Any) -> Any:
         """The job's keywords win over `defaults`, and `force` over both."""
-        defaults = ENV_DEFAULTS.get(self.observation or "", {}) | defaults
-        envs = gym.make_vec(TASKS[self.task], num_envs, **defaults | self.keywords | (force or {}))
+        keywords, shrunk = self.keywords | (force or {}), None
+        if self.task == "detective":
+            defaults["start"] = "anywhere"
+        has_camera = keywords.keys() & {"cameras", "image_size"}
+        if self.task == "detective" and self.observation == "pixels" and not has_camera:
+            robot = find_robot(keywords.get("robot", "enph353"))
+            defaults["cameras"], shrunk = driver_cameras(robot, getattr(self.recipe, "network", ""))
+        else:
+            defaults = ENV_DEFAULTS.get(self.observation or "", {}) | defaults
+        envs = gym.make_vec(TASKS[self.task], num_envs, **defaults | keywords)
+        envs = attach(envs, CameraMatch(shrunk)) if shrunk else envs
         return observed(envs, self.observation) if self.observation else envs
 
     def open_run(self, folder: Path, resume: bool = False) -> Run:
         settings = {
             name: getattr(self, name)
-            for name in ("task", "algo", "seed", "observation", "keywords")
+            for name in ("task", "algo", "seed", "observation", "keywords", "recordings")
         }
         if "robot" in self.keywords:  # so that a resume notices an edited profile
             settings["robot_description"] = asdict(find_robot(self.keywords["robot"]))
@@ -85,8 +116,18 @@ class Job:
         recipe = self.recipe
         if isinstance(recipe, CueRecipe):
             return CueLearner(self.make_envs, recipe, run).learn()
-        learner: Any = imitate if isinstance(recipe, ImitationRecipe) else reinforce
-        return learner(self.make_envs, recipe, run)
+        if isinstance(recipe, ImitationRecipe):
+            variants = [{"edition": e} for e in EDITIONS] if self.task == "detective" else [{}]
+            batches = [self.make_envs(_WORLDS, threads=usable_cores(), **v) for v in variants]
+            shown = demonstrations(self.recordings, batches[0]) if self.recordings else None
+            bundle = imitate(batches, recipe, run, shown)
+        else:
+            bundle = reinforce(self.make_envs, recipe, run)
+        asked = {key: value for key, value in bundle.env_keywords.items() if key in self.keywords}
+        bundle = replace(bundle, env_keywords=asked)
+        if self.task == "detective":
+            return with_reader(bundle, run, getattr(recipe, "letter_steps", ImitationRecipe.letter_steps))
+        return bundle
 
 
 def train(
@@ -97,8 +138,9 @@ def train(
     command: str | None = None,
 ) -> dict[str, Any]:
     """Fill `folder` with `bundle/`, `video.mp4`, `results.json`, `logs/` and `checkpoints/`."""
-    if episodes is None:  # the paper's network takes twenty times as long to fly
-        episodes = 16 if getattr(job.recipe, "network", None) == "residual" else 200
+    if episodes is None:  # RARA's network, and a reader's large pictures, take far longer
+        is_slow = getattr(job.recipe, "network", None) == "residual"
+        episodes = 16 if is_slow else 32 if job.task == "detective" else 200
     started_s = time.monotonic()
     check_count("episodes", episodes)
     run = job.open_run(folder, resume)
@@ -124,6 +166,7 @@ def train(
     results = (
         paths
         | results
+        | {key: value for key, value in bundle.origin.items() if key == "letter_accuracy"}
         | {"learning_seconds": learning_s, "total_seconds": time.monotonic() - started_s}
     )
     with atomically(folder / "results.json") as scratch:

@@ -15,7 +15,7 @@ def as_planes(pictures: torch.Tensor) -> torch.Tensor:
 def _convolution(
     inputs: int, outputs: int, stride: int = 1, kernel: int = 3, dilation: int = 1
 ) -> nn.Sequential:
-    padding = dilation * (kernel - 1) // 2
+    padding = 0 if kernel == stride else dilation * (kernel - 1) // 2
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -111,3 +111,69 @@ class MaskHead(nn.Module):
 
     def forward(self, masks: torch.Tensor) -> torch.Tensor:
         return self.regressor(masks) * (as_planes(masks).sum(dim=(2, 3)) > _EMPTY_MASK_BELOW)
+
+
+class Driver(nn.Sequential):
+    """For colour pictures. Its first layer takes 4 × 4 patches, which is most of its speed."""
+
+    def __init__(self, shape: tuple[int, ...], outputs: int) -> None:
+        rows, columns = (-(-(side // 4) // 4) for side in shape[:2])
+        super().__init__(
+            _convolution(shape[2], 32, 4, kernel=4),
+            _convolution(32, 32),
+            _convolution(32, 64, 2),
+            _convolution(64, 64),
+            _convolution(64, 64, 2),
+            nn.Flatten(),
+            nn.Linear(64 * rows * columns, 256),
+            nn.LayerNorm(256),
+            nn.ReLU(),
+            nn.Linear(256, 128),
+            nn.ReLU(),
+            nn.Linear(128, outputs),
+        )
+
+    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
+        return super().forward(as_planes(pictures) - 0.5)
+
+
+class TwoHeadedDriver(nn.Module):
+    """The ENPH353 paper's: three convolutions, one pooling, a shared layer and a head per axis."""
+
+    def __init__(self, shape: tuple[int, ...], outputs: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for inputs, channels in ((shape[2], 24), (24, 36), (36, 48)):
+            layers += [nn.Conv2d(inputs, channels, 5, 2, 2), nn.ReLU()]
+        rows, columns = (-(-side // 8) // 2 for side in shape[:2])
+        shared = nn.Linear(48 * rows * columns, 128)
+        self.trunk = nn.Sequential(*layers, nn.MaxPool2d(2), nn.Flatten(), shared, nn.ReLU())
+        self.heads = nn.ModuleList(
+            nn.Sequential(nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, 1)) for _ in range(outputs)
+        )
+
+    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
+        features = self.trunk(as_planes(pictures) - 0.5)
+        return torch.cat([head(features) for head in self.heads], dim=1)
+
+
+ACTORS = {"small": Regressor, "driver": Driver, "paper": TwoHeadedDriver}
+
+
+class LetterNetwork(nn.Sequential):
+    """Logits for a 35 × 25 grey letter."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__(
+            _convolution(1, 32, 2, kernel=5),
+            _convolution(32, 48, 2),
+            _convolution(48, 64),
+            _convolution(64, 64, 2),
+            nn.Flatten(),
+            nn.Linear(64 * 5 * 4, 128),
+            nn.ReLU(),
+            nn.Linear(128, classes),
+        )
+
+    def forward(self, letters: torch.Tensor) -> torch.Tensor:
+        return super().forward(as_planes(letters) - 0.7)

@@ -159,25 +159,65 @@ class ImitationRecipe:
     """Recorded in each round."""
     steps: int = 4_000
     """Of each round."""
+    memory: int = 150_000
+    """How many of the latest frames are kept."""
+    network: str = "small"
+    """`small`, or for pictures the larger `driver`, or the ENPH353 `paper`'s."""
     batch: int = 128
     learning_rate: float = 3e-3
+    weight_decay: float = 1e-4
+    squared_below: float = 0.1
+    """The loss is squared for smaller errors, and linear for larger ones."""
     wobble: float = 0.6
     """The largest disturbance to the actions flown."""
     longest_steps: int = 250
+    disguise: bool = False
+    """Shift the pictures' colours, and cover patches."""
+    letter_steps: int = 5_000
+    """For the detective's reader."""
 
     def __post_init__(self) -> None:
-        _require_positive(self, "rounds", "frames", "steps")
+        _require_positive(self, "rounds", "frames", "steps", "memory", "letter_steps")
+        check_choice("network", self.network, ["small", "driver", "paper"])
         check_count("batch", self.batch, 2)
 
 
-RECIPES: dict[str, Any] = {
-    "cue": CueRecipe(),
-    "rara": RARA,
+_LEARNERS = {
     "ppo": PpoRecipe(),
     "sac": SacRecipe(),
     "bc": ImitationRecipe(),
     "dagger": ImitationRecipe(rounds=4, frames=30_000, steps=1_200, wobble=0.2),
 }
+_DETECTIVE = ImitationRecipe(
+    rounds=50,
+    frames=17_280,
+    steps=900,
+    memory=120_000,
+    network="driver",
+    batch=96,
+    learning_rate=2e-3,
+    weight_decay=0.05,
+    squared_below=0.05,
+    wobble=0.35,
+    longest_steps=45,
+    disguise=True,
+)
+_PAPER_DETECTIVE = ImitationRecipe(
+    frames=25_000,
+    steps=8_000,
+    network="paper",
+    batch=32,
+    learning_rate=1e-3,
+    squared_below=2.0,
+    wobble=0.35,
+    longest_steps=45,
+)
+RECIPES: dict[str, dict[str, Any]] = {
+    "line": {"cue": CueRecipe(), "rara": RARA} | _LEARNERS,
+    "detective": {"dagger": _DETECTIVE, "bc": _PAPER_DETECTIVE}
+    | {algo: _LEARNERS[algo] for algo in ("ppo", "sac")},
+}
+"""By task, then algorithm. Each task's first is its default."""
 
 
 def changed(recipe: Any, changes: dict[str, Any]) -> Any:

@@ -30,5 +30,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.all: setup.cfg | $(BIN)/python
-	$(BIN)/pip install -e ".[train,pybullet,ros,dev]"
+	$(BIN)/pip install -e ".[train,teleop,pybullet,ros,dev]"
 	touch $@ .venv/.train

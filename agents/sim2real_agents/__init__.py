@@ -6,11 +6,19 @@ from sim2real_envs.errors import import_extra
 
 from .bundle import Bundle
 from .evaluation import evaluate
-from .loading import load_policy, load_segmenter
+from .loading import load_policy, load_reader, load_segmenter
 from .onnx_model import OnnxModel
 from .policy import Policy
 
-__all__ = ["Bundle", "OnnxModel", "Policy", "evaluate", "load_policy", "load_segmenter"]
+__all__ = [
+    "Bundle",
+    "OnnxModel",
+    "Policy",
+    "evaluate",
+    "load_policy",
+    "load_reader",
+    "load_segmenter",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -76,7 +76,9 @@ class Bundle(Policy):
 
     @property
     def uses_truth(self) -> bool:  # type: ignore[override]
-        return any(stage.get("model", "") is None for stage in self.stages) or bool(self._true_layer)
+        return any(stage.get("model", "") is None for stage in self.stages) or bool(
+            self._true_layer
+        )
 
     @property
     def _true_layer(self) -> str | None:

@@ -80,7 +80,9 @@ def run_episodes(
                 outcome = bool(info["is_success"][i]), float(paid.sum()), float(info["progress"][i])
                 figures = {name: float(info[name][i]) for name in world.task.figures}
                 seconds = len(paid) / world.rate_hz
-                finished.append(Episode(seeds[i], *outcome, seconds, poses, errors[0], errors[1], figures))
+                finished.append(
+                    Episode(seeds[i], *outcome, seconds, poses, errors[0], errors[1], figures)
+                )
                 on_episode(len(finished))
             seeds[i], logs[i] = max(seeds) + 1, []
             world.simulator.seed(i, seeds[i])  # for the autoreset that follows

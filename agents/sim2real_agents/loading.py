@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from sim2real_envs.errors import UsageError
+from sim2real_wrappers.letters import BoardReader
 
 from .bundle import MANIFEST, Bundle
 from .onnx_model import OnnxModel, Segmenter
@@ -45,6 +46,14 @@ def load_segmenter(name: str | os.PathLike[str]) -> Segmenter:
     if segmenter is None:
         raise UsageError(f"{name} has no segmenter")
     return segmenter
+
+
+def load_reader(name: str | os.PathLike[str] = "detective") -> BoardReader:
+    """The model for `ClueReader` that a shipped policy or a bundle holds."""
+    reader = load_bundle(name).reader
+    if reader is None:
+        raise UsageError(f"{name} has no clue reader")
+    return reader
 
 
 def load_bundle(name: str | os.PathLike[str]) -> Bundle:

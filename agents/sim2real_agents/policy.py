@@ -59,10 +59,10 @@ class Policy(ABC):
         return keywords
 
 
-def _with_clues(env: AnyEnv, reader: Any) -> AnyEnv:
+def _with_true_clues(env: AnyEnv) -> AnyEnv:
+    """So that a driver with no reader is scored by the boards that it brings into view."""
     has_reader = any(isinstance(stage, Clues) for stage in stages_of(env))
-    needs_reader = hasattr(env.unwrapped, "score_tracker") and not has_reader
-    return attach(env, Clues(reader)) if needs_reader else env
+    return attach(env, Clues()) if hasattr(env.unwrapped, "sight") and not has_reader else env
 
 
 class Expert(Policy):
@@ -77,7 +77,7 @@ class Expert(Policy):
         if not hasattr(env.unwrapped, "expert_action"):
             raise UsageError("the expert needs a simulator's truth, which this world does not have")
         self._world = env.unwrapped
-        return _with_clues(env, None)
+        return _with_true_clues(env)
 
     def predict(
         self,
@@ -124,7 +124,7 @@ class Controller(Policy):
         if self._segmenter is not None:
             env = attach(env, Segmentation(self._segmenter, "ids"))
         self._dimensions, self._running = len(space_of(env).shape), {}
-        return env
+        return _with_true_clues(env)
 
     def predict(
         self,

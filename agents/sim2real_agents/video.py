@@ -14,6 +14,7 @@ from sim2real_envs.engine.robot import AXIS_NAMES
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically
 from sim2real_wrappers.camera_match import CameraMatch
+from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stage import stages_of
 from sim2real_wrappers.waypoints import Waypoints
@@ -37,6 +38,7 @@ def film(policy: Policy, env: Any, seeds: Iterable[int]) -> Iterator[np.ndarray]
             path.append(info["pose"])
             ended = terminated or truncated
         verdict = "success" if info["is_success"] else "out of time" if truncated else "failed"
+        verdict += f"  score {info['score']}" if "score" in info else ""
         yield from [_frame(env, action, path, f"seed {seed}  {verdict}")] * round(
             env.unwrapped.rate_hz
         )
@@ -89,8 +91,12 @@ def annotate(
     """What the policy last saw, plain and with its mask, waypoint and action drawn in."""
     world = env.unwrapped
     picture, camera, ids, waypoint = world.draw("colour"), world.camera, None, None
+    whole = picture
     for stage in stages_of(env):
-        if isinstance(stage, CameraMatch):
+        if isinstance(stage, Clues):
+            answers = stage.answers[0]
+            caption += "".join(f", {board} {answers[board]}" for board in sorted(answers))
+        elif isinstance(stage, CameraMatch):
             picture, camera = stage(picture[None])[0], stage.camera
         elif isinstance(stage, Segmentation):
             ids = stage.latest_ids[0]
@@ -99,8 +105,10 @@ def annotate(
     fx, fy, _ = np.diag(camera.matrix)
     true_aspect = camera.size[1] / fx / (camera.size[0] / fy)
     camera = camera.resized((_HEIGHT_PX, 16 * max(1, round(_HEIGHT_PX * true_aspect / 16))))
-    plain = cv2.resize(picture, camera.size[::-1])
-    marked = plain // 2
+    marked = cv2.resize(picture, camera.size[::-1]) // 2
+    plain = cv2.resize(
+        whole if np.allclose(camera.fov_deg, world.camera.fov_deg) else picture, camera.size[::-1]
+    )
     if ids is not None:
         marked[cv2.resize(ids, camera.size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0] = (
             _MASK

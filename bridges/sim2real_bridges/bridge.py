@@ -18,11 +18,13 @@ import gymnasium as gym
 import numpy as np
 
 from sim2real_envs import Camera, task_type
+from sim2real_envs.detective.tracker import START
 from sim2real_envs.engine.control import CONTROLS
 from sim2real_envs.engine.env import checked_actions
 from sim2real_envs.errors import UsageError, check_choice, check_range
 from sim2real_envs.profiles import Profile
 
+from .course import RosTracker
 from .faults import RobotFault
 from .profile import check_name, load_profile
 from .settings import Observed, Settings
@@ -47,6 +49,8 @@ class RosBridge(gym.Env):
         max_distance: in metres. The robot then stops for good, and the episode is truncated.
         hold_topic: a Bool that must keep arriving as true for the robot to move.
         record: a new bag for the frames used, the commands, the odometry and the CameraInfo.
+        team, password: for the detective course's score tracker. `reset` starts its timer, and
+            the episode ends when `score_tracker.stop()` or `close` stops it.
         timeout_s: how long to wait for each topic.
         ros_arguments: remappings, as a launch file passes them.
     """
@@ -65,6 +69,8 @@ class RosBridge(gym.Env):
         max_distance: float | None = None,
         hold_topic: str | None = None,
         record: str | os.PathLike[str] | None = None,
+        team: str = "sim2real",
+        password: str = "password",
         timeout_s: float = 10.0,
         ros_arguments: Sequence[str] = (),
     ) -> None:
@@ -97,6 +103,8 @@ class RosBridge(gym.Env):
         )
         self._link: Connection | None = None
         self._latest: Observed | None = None
+        if profile.course:
+            self.score_tracker = RosTracker(profile.course, team, password, self._ask)
         self.after_action: Callable[[], None] = lambda: None
         """Runs within `step`, once the command is on its way, so that it delays nothing."""
         self.configure(control, self.task.default_rate_hz if rate_hz is None else rate_hz)
@@ -160,11 +168,17 @@ class RosBridge(gym.Env):
         super().reset(seed=seed)
         if self._link is None:
             self._connect()
-        return self._take(self._ask("reset"), math.nan)
+        first = self._take(self._ask("reset"), math.nan)
+        if self._settings.course:
+            self.score_tracker.submit(START, "NA")
+        return first
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self._latest is None:
             raise gym.error.ResetNeeded("call reset() before step()")
+        if self._timer_has_stopped:
+            picture, info = self._take(self._latest, math.nan)
+            return picture, 0.0, True, False, info
         thinking_s, target = time.monotonic() - self._returned_s, np.zeros(4)
         try:
             scaled = (
@@ -179,6 +193,10 @@ class RosBridge(gym.Env):
         picture, info = self._take(self._ask("observe"), thinking_s)
         return picture, 0.0, False, info["reached_max_distance"], info
 
+    @property
+    def _timer_has_stopped(self) -> bool:
+        return bool(self._settings.course) and not self.score_tracker.is_running
+
     def draw(self, layer: str = "colour") -> np.ndarray:
         """The last observation. A robot has no other layer."""
         check_choice("a robot's layer", layer, ["colour"])
@@ -192,6 +210,11 @@ class RosBridge(gym.Env):
             self._ask("show", topic, draw(), wants_answer=False)
 
     def close(self) -> None:
+        if self._link is not None and self._settings.course and self.score_tracker.is_running:
+            self.score_tracker.stop()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._link is not None:
             self._link = self._latest = None
             if self._hang_up():
@@ -213,19 +236,20 @@ class RosBridge(gym.Env):
         try:
             self._ask("open")
         except BaseException:
-            self.close()
+            self._disconnect()
             raise
 
     def _ask(self, method: str, *arguments: Any, wants_answer: bool = True) -> Any:
-        assert self._link is not None
+        if self._link is None:
+            raise gym.error.ResetNeeded("the bridge is not connected: call reset() first")
         try:
             self._link.send((method, arguments, wants_answer))
             answer = self._link.recv() if wants_answer else None
         except (EOFError, ConnectionError) as error:
-            self.close()
+            self._disconnect()
             raise RobotFault("the bridge's link process ended") from error
         except BaseException:  # such as Ctrl-C, after which no answer would match its question
-            self.close()
+            self._disconnect()
             raise
         if isinstance(answer, Exception):
             raise answer

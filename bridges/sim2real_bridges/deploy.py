@@ -15,10 +15,12 @@ from sim2real_agents import Policy
 from sim2real_agents.progress import console
 from sim2real_agents.video import annotate
 from sim2real_envs.errors import UsageError
+from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stage import stages_of
 
 from .bridge import RosBridge
+from .course import Rescue
 from .link import DEBUG_TOPIC, MASK_TOPIC
 
 _USUAL_HEIGHT_M = 1.0  # only for drawing a waypoint on the floor
@@ -27,9 +29,13 @@ _LOG_EVERY_S = 5.0
 
 
 def deploy(
-    policy: Policy, bridge: RosBridge, seconds: float = math.inf, rate_hz: float | None = None
+    policy: Policy,
+    bridge: RosBridge,
+    seconds: float = math.inf,
+    rate_hz: float | None = None,
+    may_teleport: bool = True,
 ) -> dict[str, Any]:
-    """Return a summary after Ctrl-C, SIGTERM or a limit. A fault raises `RobotFault`."""
+    """Return a summary after Ctrl-C, SIGTERM, a limit or the last board. A fault raises `RobotFault`."""
     if policy.uses_truth:
         raise UsageError(
             "this policy needs a simulator's truth, which a robot does not have. If it acts on "
@@ -37,6 +43,12 @@ def deploy(
         )
     env = policy.wrap_at(bridge, rate_hz)
     masks = next((stage for stage in stages_of(env) if isinstance(stage, Segmentation)), None)
+    clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
+    rescue = None
+    if clues:
+        seconds = min(seconds, bridge.task.time_limit_s)
+        if may_teleport and bridge.score_tracker.can_teleport:
+            rescue = Rescue(bridge.score_tracker, clues)
     history: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED_STEPS)
     steps, reason = 0, "interrupted"
     info: dict[str, Any] = {}
@@ -61,7 +73,12 @@ def deploy(
                 started_s, logged_s = info["time_s"], -math.inf
                 while reason == "interrupted":
                     action, _ = policy.predict(observation, episode_start=steps == 0)
-                    observation, _, _, truncated, info = env.step(action)
+                    observation, _, terminated, truncated, info = env.step(action)
+                    if terminated:
+                        reason = "timer stopped"
+                        break
+                    if rescue and bridge.score_tracker.is_running:
+                        rescue.watch(observation, info)
                     steps += 1
                     history.append((info["frame_age_s"], info["overhead_s"]))
                     line.update(_status(info))
@@ -72,7 +89,10 @@ def deploy(
                         reason = "max distance" if truncated else "time limit"
         except KeyboardInterrupt:
             pass
-    summary = {"stopped_by": reason, "steps": steps}
+    summary: dict[str, Any] = {"stopped_by": reason, "steps": steps}
+    if clues:
+        answers = dict(sorted(clues.answers[0].items()))
+        summary |= {"answers": answers, "teleports": rescue.teleports if rescue else 0}
     if not history:
         return summary
     if info["overruns"]:

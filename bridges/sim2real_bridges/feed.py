@@ -32,7 +32,7 @@ class Feed:
         self._clock, self._on_sample = clock, on_sample
         self.quickest_s, self._epoch = math.inf, clock.epoch
         self.newest: Sample | None = None
-        self.count, self.changed = 0, threading.Event()
+        self.count, self.interval_s, self.changed = 0, 0.0, threading.Event()
 
     def hear(self, message: Any) -> None:
         now_s, transit_s, backlog_s = self._clock.now_s(), 0.0, 0.0
@@ -45,6 +45,10 @@ class Feed:
             self.quickest_s = min(self.quickest_s + drift_s, offset_s)
             backlog_s = offset_s - self.quickest_s
             transit_s = offset_s if 0 <= self.quickest_s < SAME_CLOCK_WITHIN_S else backlog_s
+        if self.newest:
+            self.interval_s += (now_s - self.newest.arrived_s - self.interval_s) / min(
+                self.count, 8
+            )
         self.newest = Sample(message, now_s, time.monotonic(), transit_s, backlog_s)
         self.count += 1
         if self._on_sample:

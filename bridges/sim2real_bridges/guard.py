@@ -77,6 +77,11 @@ class Guard:
             self._is_armed = False
             self._halt()
 
+    def pause(self) -> None:
+        """Stand still until the next action."""
+        with self._lock:
+            self._halt()
+
     def act(self, target: np.ndarray, age_s: float) -> None:
         """Take a velocity or waypoint, in SI units, and publish its command at once."""
         with self._lock:

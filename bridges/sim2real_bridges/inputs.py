@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real_agents.video import VIDEO_SUFFIXES, read_video
 from sim2real_envs.errors import UsageError, import_extra
-from sim2real_envs.files import pictures_by_name, read_picture
+from sim2real_envs.files import find_pictures, pictures_by_name, read_picture
 
 
 def is_bag(path: Path) -> bool:
@@ -16,7 +16,9 @@ def is_bag(path: Path) -> bool:
     return is_file or (path / "metadata.yaml").is_file()
 
 
-def named_pictures(source: Path, topic: str | None = None) -> Iterator[tuple[str, np.ndarray]]:
+def named_pictures(
+    source: Path, topic: str | None = None, with_suffixes: bool = False
+) -> Iterator[tuple[str, np.ndarray]]:
     """RGB pictures, each with a name of its own: its path within the folder, or its number."""
     if not source.exists():
         raise UsageError(f"there is no picture, folder, video or bag {source}")
@@ -26,7 +28,12 @@ def named_pictures(source: Path, topic: str | None = None) -> Iterator[tuple[str
         raise UsageError(f"--topic is for bags, and {source} is not one")
     if source.suffix.lower() in VIDEO_SUFFIXES and source.is_file():
         return _numbered(source, read_video(source))
-    paths = pictures_by_name(source) if source.is_dir() else {source.stem: source}
+    if not source.is_dir():
+        paths = {source.name if with_suffixes else source.stem: source}
+    elif with_suffixes:
+        paths = {path.relative_to(source).as_posix(): path for path in find_pictures(source)}
+    else:
+        paths = pictures_by_name(source)
     return ((name, read_picture(path)) for name, path in paths.items())
 
 

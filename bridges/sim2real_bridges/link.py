@@ -26,13 +26,14 @@ from .faults import RobotFault
 from .feed import SAME_CLOCK_WITHIN_S, Feed, Sample
 from .guard import Guard
 from .preflight import Preflight, match_camera, require_not_blank, wait_until
+from .profile import TELEPORT_TYPE, Step
 from .sequence import Sequence
 from .settings import Observed, Settings
-from .transport import Publisher, connect
+from .transport import Fields, Publisher, connect
 
 MASK_TOPIC, DEBUG_TOPIC = "sim2real/mask", "sim2real/debug_image"
 _ODOMETRY = "nav_msgs/Odometry"
-_CLOCK_WAIT_S = 1.0
+_CLOCK_WAIT_S, _DROP_S = 1.0, 0.4
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
@@ -48,6 +49,7 @@ class Link:
         self._recorder: Any = None
         self._takeoff: Sequence | None = None
         self._landing: Sequence | None = None
+        self._scores: Publisher | None = None
         self._reprojections: dict[tuple[int, ...], Reprojection] = {}
         self._shown: Sample | None = None
         self._due_s, self._overruns, self._reaction_s = 0.0, 0, math.nan
@@ -85,6 +87,8 @@ class Link:
         publish = partial(self._publish_command, *checks.command_publisher())
         setup, landing = Sequence(profile.setup, checks), Sequence(profile.land, checks)
         self._takeoff = Sequence(profile.takeoff, checks) if settings.takeoff else None
+        if course := settings.course:
+            self._scores = checks.publisher(course.score_topic, ["std_msgs/String"], depth=100)[0]
         self._start(publish, info)
         self._landing = landing
         setup.run(self._pause)
@@ -115,7 +119,9 @@ class Link:
     def observe(self) -> Observed:
         """The first frame from around when the next step is due, which is the freshest."""
         guard, period_s = self._guard, 1 / self._settings.rate_hz
-        earliest_s = self._due_s - min(period_s, 1 / self._profile.camera.rate_hz) / 2
+        # A camera that runs at about the policy's rate sets the pace, so that no frame is skipped.
+        keeps_pace = guard.frames.interval_s > 0.9 * period_s
+        earliest_s = self._due_s - (period_s if keeps_pace else guard.frames.interval_s / 2)
         guard.excuse_policy()
         self._checks.require_one_camera()  # again, because ROS 2 can take seconds to find a node
         while True:
@@ -130,7 +136,10 @@ class Link:
         now_s = self._clock.now_s()
         is_late = self._shown is not None and now_s > self._due_s + 0.75 * period_s
         self._overruns += is_late
-        self._shown, self._due_s = sample, (now_s if is_late else self._due_s) + period_s
+        self._shown, self._due_s = (
+            sample,
+            (now_s if is_late or keeps_pace else self._due_s) + period_s,
+        )
         guard.expect_policy()
         if self._recorder:
             self._recorder.write(
@@ -162,6 +171,22 @@ class Link:
             pictures.encode(picture, "rgb8" if picture.ndim == 3 else "mono8", stamp_s)
         )
 
+    def report(self, text: str, ends_run: bool) -> None:
+        if ends_run:
+            self._guard.disarm()
+        if self._scores:
+            self._scores.publish({"data": text})
+
+    def teleport(self, request: Fields) -> None:
+        """The robot is stopped for it. The service is found only now, since few runs need it."""
+        course, guard = self._settings.course, self._guard
+        assert course is not None
+        if self._settings.dry_run or guard.fault:
+            return
+        guard.pause()
+        step = Step(str(course.teleport_service), True, TELEPORT_TYPE, request, _DROP_S)
+        Sequence([step], self._checks).run(self._pause)
+
     def trip(self, cause: str) -> None:
         self._guard.trip(cause)
 
@@ -189,10 +214,10 @@ class Link:
 
         self._transport.subscribe("/clock", "rosgraph_msgs/Clock", self._clock.hear)
         checks.subscribe(profile.image_topic, profile.image_type, guard.frames.hear)
-        checks.subscribe(profile.estop_topic, "std_msgs/Bool", guard.hear_estop, latched=True)
+        checks.subscribe(profile.estop_topic, "std_msgs/Bool", guard.hear_estop, delivery="latched")
         if profile.camera_info_topic:
             checks.subscribe(
-                profile.camera_info_topic, "sensor_msgs/CameraInfo", info.hear, latched=True
+                profile.camera_info_topic, "sensor_msgs/CameraInfo", info.hear, delivery="latched"
             )
         if profile.odometry_topic:
             checks.subscribe(profile.odometry_topic, _ODOMETRY, self._hear_odometry)

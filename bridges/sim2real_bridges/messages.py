@@ -30,9 +30,13 @@ def read_twist(message: Any) -> np.ndarray:
 
 def read_odometry(message: Any) -> tuple[np.ndarray, np.ndarray]:
     """The pose as x, y, z and yaw, and its rates in the body frame."""
-    point, q = message.pose.pose.position, message.pose.pose.orientation
-    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y * q.y + q.z * q.z))
-    return np.array([point.x, point.y, point.z, yaw]), read_twist(message.twist)
+    return read_pose(message.pose.pose), read_twist(message.twist)
+
+
+def read_pose(pose: Any) -> np.ndarray:
+    point, q = pose.position, pose.orientation
+    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+    return np.array([point.x, point.y, point.z, yaw])
 
 
 def read_lens(info: Any, image_topic: str) -> Lens:

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from sim2real_envs import Camera
-from sim2real_envs.engine.vehicle import Spread
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.camera_match import Lens, Reprojection
 
@@ -17,7 +16,7 @@ from .faults import RobotFault
 from .feed import Feed
 from .profile import COMMAND_TYPES, Step
 from .settings import Settings
-from .transport import Fields, Publisher, Transport
+from .transport import Delivery, Fields, Publisher, Transport
 
 Wait = Callable[[Callable[[], object], float], bool]
 """Waits until a condition holds, for at most so many seconds, and says whether it does."""
@@ -38,13 +37,17 @@ class Preflight:
             )
 
     def subscribe(
-        self, topic: str, type_name: str, callback: Callable[..., None], latched: bool = False
+        self,
+        topic: str,
+        type_name: str,
+        callback: Callable[..., None],
+        delivery: Delivery = "newest",
     ) -> None:
         """A publisher of another type would never be heard, and a silent e-stop looks normal."""
         others = set(self._transport.publishers(topic)) - {type_name}
         if others:
             raise RobotFault(f"{topic} carries {', '.join(others)}, where {type_name} is needed")
-        self._transport.subscribe(topic, type_name, callback, latched)
+        self._transport.subscribe(topic, type_name, callback, delivery)
 
     def require_publisher(self, topic: str, type_name: str) -> None:
         if not self._wait(lambda: self._transport.publishers(topic), self._settings.timeout_s):
@@ -52,7 +55,9 @@ class Preflight:
                 f"nothing publishes {topic} ({type_name}): start the driver, or mend the profile"
             )
 
-    def publisher(self, topic: str, accepted_types: list[str]) -> tuple[Publisher, str]:
+    def publisher(
+        self, topic: str, accepted_types: list[str], depth: int = 1
+    ) -> tuple[Publisher, str]:
         """Of whichever accepted type the robot listens for, once it is connected."""
         timeout_s = self._settings.timeout_s
         self._wait(lambda: self._transport.subscribed_types(topic), timeout_s)
@@ -63,7 +68,7 @@ class Preflight:
                 f"{topic} is listened to as {' and '.join(sorted(heard))}, and the profile allows "
                 f"{' or '.join(accepted_types)}: set the robot's type there"
             )
-        publisher = self._transport.publisher(topic, matching[0]) if matching else None
+        publisher = self._transport.publisher(topic, matching[0], depth=depth) if matching else None
         if publisher is None or not self._wait(publisher.listeners, timeout_s):
             raise RobotFault(
                 f"nothing listens on {topic} ({' or '.join(accepted_types)}): start the driver, "
@@ -119,7 +124,7 @@ def require_not_blank(picture: np.ndarray, topic: str) -> None:
 
 def match_camera(settings: Settings, lens: Lens) -> Reprojection:
     """From the robot's picture to the policy's, if the view and the mount allow it."""
-    robot, wanted, spread = settings.profile.robot, settings.camera, Spread()
+    robot, wanted, spread = settings.profile.robot, settings.camera, settings.spread
     mount = robot.camera.mount
     reach_m = _DRONE_MOUNT_REACH_M if robot.flies else spread.mount_shift_m
     gap_m = np.abs(mount.position_m - wanted.mount.position_m).max()

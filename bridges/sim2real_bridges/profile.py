@@ -5,11 +5,13 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from sim2real_envs import Camera, Robot
+from sim2real_envs.detective.plate import CONTEXTS
 from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.errors import UsageError
 from sim2real_envs.profiles import Profile, Table, read_profile
 
 COMMAND_TYPES = ("Twist", "TwistStamped")
+TELEPORT_TYPE = "gazebo_msgs/SetModelState"
 _NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
@@ -33,6 +35,17 @@ class DriverCamera:
 
 
 @dataclass(frozen=True)
+class Course:
+    """The detective course's own topics."""
+
+    score_topic: str
+    teleport_service: str | None
+    model: str
+    left_image_topic: str | None
+    contexts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class RosProfile:
     """`profiles/template.toml` describes each field."""
 
@@ -51,6 +64,7 @@ class RosProfile:
     setup: list[Step]
     takeoff: list[Step]
     land: list[Step]
+    course: Course | None
 
     @property
     def image_type(self) -> str:
@@ -91,7 +105,23 @@ def load_profile(profile: Profile) -> RosProfile:
             setup=_steps(ros, "setup", required=False),
             takeoff=_steps(ros, "takeoff", required=robot.flies),
             land=_steps(ros, "land", required=robot.flies),
+            course=_course(ros.table("course")) if "course" in ros.values else None,
         )
+
+
+def _course(table: Table) -> Course:
+    table.allow(*(field.name for field in fields(Course)))
+    contexts = tuple(str(each).upper() for each in table.get("contexts", list, CONTEXTS))
+    if sorted(contexts) != sorted(CONTEXTS):
+        raise UsageError(f"ros.course.contexts must list each of {', '.join(CONTEXTS)} once")
+    service = _topic(table, "teleport_service", default=None)
+    return Course(
+        score_topic=_topic(table, "score_topic"),
+        teleport_service=service,
+        model=table.get("model", str) if service else "",
+        left_image_topic=_topic(table, "left_image_topic", default=None),
+        contexts=contexts,
+    )
 
 
 def check_name(what: str, name: str) -> str:

@@ -12,7 +12,7 @@ import rosgraph
 import rospy
 
 from .faults import RobotFault
-from .transport import SERVICE_TIMEOUT_S, Fields, Publisher, Transport, interface
+from .transport import SERVICE_TIMEOUT_S, Delivery, Fields, Publisher, Transport, interface
 
 # With rospy's default, a picture does not fit, and frames queue up whatever `queue_size` says.
 _BUFFER_BYTES = 2**24
@@ -47,22 +47,31 @@ class Node(Transport):
         )
 
     def subscribe(
-        self, topic: str, type_name: str, callback: Callable[[Any], None], latched: bool = False
+        self,
+        topic: str,
+        type_name: str,
+        callback: Callable[[Any], None],
+        delivery: Delivery = "newest",
     ) -> None:
-        # A latched topic is a switch, so no message of it may be dropped.
         rospy.Subscriber(
             topic,
             interface(type_name),
             callback,
-            queue_size=None if latched else 1,
+            queue_size=1 if delivery == "newest" else None,
             buff_size=_BUFFER_BYTES,
             tcp_nodelay=True,
         )
 
-    def publisher(self, topic: str, type_name: str, best_effort: bool = False) -> Publisher:
+    def publisher(
+        self, topic: str, type_name: str, best_effort: bool = False, depth: int = 1
+    ) -> Publisher:
         message_type = interface(type_name)
-        publisher = rospy.Publisher(topic, message_type, queue_size=1, tcp_nodelay=True)
+        publisher = rospy.Publisher(topic, message_type, queue_size=depth, tcp_nodelay=True)
         return self.filling(message_type, publisher.publish, publisher.get_num_connections)
+
+    def announce_simulated_time(self) -> None:
+        rospy.set_param("/use_sim_time", True)
+        rospy.on_shutdown(lambda: rospy.set_param("/use_sim_time", False))
 
     def publishers(self, topic: str) -> list[str]:
         return list(self._types(topic, self._master.getSystemState()[0]))

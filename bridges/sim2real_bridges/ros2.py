@@ -16,12 +16,17 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 
 from .faults import RobotFault
-from .transport import SERVICE_TIMEOUT_S, Fields, Publisher, Transport, interface
+from .transport import SERVICE_TIMEOUT_S, Delivery, Fields, Publisher, Transport, interface
 
 _BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-_RELIABLE = QoSProfile(depth=1)
 _EVERY_MESSAGE = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+_SUBSCRIPTIONS = {
+    "newest": [_BEST_EFFORT],
+    "every": [QoSProfile(depth=100)],
+    "latched": [_EVERY_MESSAGE, _LATCHED],
+}
 
 
 class Node(Transport):
@@ -41,20 +46,26 @@ class Node(Transport):
             self._executor.spin()
 
     def subscribe(
-        self, topic: str, type_name: str, callback: Callable[[Any], None], latched: bool = False
+        self,
+        topic: str,
+        type_name: str,
+        callback: Callable[[Any], None],
+        delivery: Delivery = "newest",
     ) -> None:
         # Best effort hears every kind of publisher. Only a durable subscriber hears the past.
-        for qos in (_EVERY_MESSAGE, _LATCHED) if latched else (_BEST_EFFORT,):
+        for qos in _SUBSCRIPTIONS[delivery]:
             # One of the two is bound not to match, which rclpy would otherwise warn of.
             quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
             self._node.create_subscription(
                 interface(type_name), topic, callback, qos, event_callbacks=quiet
             )
 
-    def publisher(self, topic: str, type_name: str, best_effort: bool = False) -> Publisher:
+    def publisher(
+        self, topic: str, type_name: str, best_effort: bool = False, depth: int = 1
+    ) -> Publisher:
         message_type = interface(type_name)
         publisher = self._node.create_publisher(
-            message_type, topic, _BEST_EFFORT if best_effort else _RELIABLE
+            message_type, topic, _BEST_EFFORT if best_effort else QoSProfile(depth=depth)
         )
         return self.filling(message_type, publisher.publish, publisher.get_subscription_count)
 

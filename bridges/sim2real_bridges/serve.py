@@ -17,11 +17,13 @@ import numpy as np
 from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_agents.progress import console
 from sim2real_envs import TASKS
+from sim2real_envs.engine.render import Renderer
 from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
 
 from . import messages, pictures
 from .deploy import terminate_as_interrupt
 from .profile import RosProfile, Step
+from .referee import Referee
 from .transport import Fields, Publisher, Transport, connect
 
 _RATE_HZ = 60
@@ -33,9 +35,16 @@ class SimulatedRobot:
     """A new episode follows each ending, with odometry that carries on from the last."""
 
     def __init__(
-        self, env: Any, profile: RosProfile, transport: Transport, delay_s: float, airborne: bool
+        self,
+        env: Any,
+        profile: RosProfile,
+        transport: Transport,
+        delay_s: float,
+        airborne: bool,
+        speed: float | None,
     ) -> None:
-        self._env, self._profile, self._delay_s = env, profile, delay_s
+        self._env, self._profile, self._delay_s, self._speed = env, profile, delay_s, speed or 1.0
+        self._now_s = 1.0  # simulated. ROS takes a time of zero for no time at all
         self._command, self._commanded_s = np.zeros(4), -math.inf
         self._wants_to_fly = airborne or not profile.robot.flies
         self._height_share = 1.0 if self._wants_to_fly else _LANDED_SHARE
@@ -49,6 +58,20 @@ class SimulatedRobot:
             profile.camera_info_topic: "sensor_msgs/CameraInfo",
             profile.odometry_topic: "nav_msgs/Odometry",
         }
+        self._referee, self._left_topic = None, None
+        if profile.course and hasattr(env, "score_tracker"):
+            self._referee = Referee(env, profile.course, transport)
+            if profile.course.left_image_topic and "left" in profile.robot.cameras:
+                self._left_topic = profile.course.left_image_topic
+                outputs[self._left_topic] = profile.image_type
+                left = profile.robot.cameras["left"].resized(profile.camera.view.size)
+                self._left_renderer = Renderer(env.task.scene, left)
+        self._clock = None
+        if speed or self._referee:
+            if transport.publishers("/clock"):
+                raise UsageError("/clock already has a publisher: stop the other simulator")
+            self._clock = transport.publisher("/clock", "rosgraph_msgs/Clock")
+            transport.announce_simulated_time()
         self._publishers = {
             t: transport.publisher(t, kind, profile.camera.best_effort)
             for t, kind in outputs.items()
@@ -69,17 +92,29 @@ class SimulatedRobot:
                 transport.subscribe(step.name, step.type, partial(self._hear_step, step.name))
 
     def run_episode(self, seed: int) -> dict[str, Any]:
-        """In real time. The episode's clock starts at the first command to move."""
-        profile, env = self._profile, self._env
-        pose, steps, started_s = env.reset(seed=seed)[1]["pose"], 0, time.monotonic()
+        """The episode starts at the first command to move, or when the course's timer does."""
+        profile, env, referee = self._profile, self._env, self._referee
+        pose, steps, due_s = env.reset(seed=seed)[1]["pose"], 0, time.monotonic()
+        if referee:
+            referee.begin()
         for tick in count():
-            time.sleep(max(0.0, started_s + tick / _RATE_HZ - time.monotonic()))
+            time.sleep(max(0.0, due_s - time.monotonic()))
+            due_s += 1 / (_RATE_HZ * self._speed)
+            self._now_s += 1 / _RATE_HZ
+            if self._clock:  # simulated time may fall behind, and must not rush to catch up
+                due_s = max(due_s, time.monotonic())
+                self._clock.publish({"clock": self._now_s})
+            if referee:
+                referee.has_started |= steps > 0
+                referee.attend()
             if tick % _RATE_HZ == 0 and self._transport.version == 2:  # its discovery takes time
                 self._require_no_real_robot(our_publishers=1)
             command, before = self._current_command(), pose * (1, 1, self._height_share, 1)
             climb = (1 - _LANDED_SHARE) / (_CLIMB_S * _RATE_HZ) * (1 if self._wants_to_fly else -1)
             self._height_share = min(max(self._height_share + climb, _LANDED_SHARE), 1.0)
-            if self._height_share == 1 and (steps or command.any()):
+            if self._height_share == 1 and (
+                steps or command.any() or (referee and referee.has_started)
+            ):
                 _, _, terminated, truncated, info = env.step(
                     command[profile.robot.axes] / env.action_scale
                 )
@@ -90,7 +125,7 @@ class SimulatedRobot:
                         "success": info["is_success"],
                         "progress_m": info["progress"],
                         "seconds": steps / _RATE_HZ,
-                    }
+                    } | (referee.verdict(info) if referee else {})
             self._sense(tick, before, pose * (1, 1, self._height_share, 1))
         raise AssertionError
 
@@ -103,7 +138,7 @@ class SimulatedRobot:
 
     def _current_command(self) -> np.ndarray:
         profile = self._profile
-        if time.monotonic() - self._commanded_s > (profile.command_timeout_s or math.inf):
+        if self._now_s - self._commanded_s > (profile.command_timeout_s or math.inf):
             return np.zeros(4)
         is_turned = profile.command_frame == "odometry"
         return (
@@ -111,7 +146,7 @@ class SimulatedRobot:
         )
 
     def _sense(self, tick: int, before: np.ndarray, pose: np.ndarray) -> None:
-        profile, stamp_s = self._profile, time.time()
+        profile, stamp_s = self._profile, self._now_s if self._clock else time.time()
         moved = messages.turned(pose - before, -before[3])
         moved[3] = math.remainder(moved[3], math.tau)
         self._odometry_pose += messages.turned(moved, self._odometry_pose[3])
@@ -126,27 +161,32 @@ class SimulatedRobot:
         if _is_due(tick, profile.camera.rate_hz):
             position = self._env.simulator.worlds.bodies["position"][0]
             position[2] = pose[2]  # lower than the simulated drone, while it takes off or lands
-            picture = self._env.draw("colour")
+            views = {profile.image_topic: self._env.draw("colour")}
+            if self._left_topic and self._publishers[self._left_topic].listeners():
+                layout, bodies, _ = self._env.simulator.worlds
+                views[self._left_topic] = self._left_renderer.draw(
+                    layout, bodies, "colour", np.arange(1)
+                )[0]
             compressed = profile.image_type.endswith("CompressedImage")
-            self._post(
-                profile.image_topic,
-                pictures.encode(picture, profile.camera.encoding, stamp_s, compressed),
-            )
+            for topic, picture in views.items():
+                self._post(
+                    topic, pictures.encode(picture, profile.camera.encoding, stamp_s, compressed)
+                )
             self._post(
                 profile.camera_info_topic, messages.camera_info(profile.camera.view, stamp_s)
             )
-        while self._outbox and self._outbox[0][0] <= time.monotonic() + 0.5 / _RATE_HZ:
+        while self._outbox and self._outbox[0][0] <= self._now_s + 0.5 / _RATE_HZ:
             _, publisher, fields = self._outbox.popleft()
             publisher.publish(fields)
 
     def _post(self, topic: str | None, fields: Fields) -> None:
         if topic:
-            self._outbox.append((time.monotonic() + self._delay_s, self._publishers[topic], fields))
+            self._outbox.append((self._now_s + self._delay_s, self._publishers[topic], fields))
 
     def _hear_command(self, message: Any) -> None:
         self._command, self._commanded_s = (
             np.nan_to_num(messages.read_twist(message)),
-            time.monotonic(),
+            self._now_s,
         )
 
     def _hear_step(self, name: str, request: Any, response: Any = None) -> Any:
@@ -176,10 +216,22 @@ def serve(
     seed: int = EVALUATION_SEED,
     delay_s: float = 0.0,
     airborne: bool = False,
+    speed: float | None = None,
     ros_arguments: Sequence[str] = (),
     **keywords: Any,
 ) -> dict[str, Any]:
-    """Until that many episodes have ended, or until Ctrl-C or SIGTERM. Keywords go to the env."""
+    """Until that many episodes have ended, or until Ctrl-C or SIGTERM. Keywords go to the env.
+
+    Args:
+        episodes: the default is one of the detective course, and no limit of other tasks.
+        speed: publish `/clock`, at up to this many times real time. The course always has one.
+    """
+    if speed is not None:
+        check_range("speed", speed, 0.01, 100)
+    if task == "detective":
+        if not profile.course:
+            raise UsageError(f"the profile {profile.source} has no [ros.course]: use enph353")
+        episodes = 1 if episodes is None else episodes
     fixed: dict[str, Any] = {
         "robot": profile.robot,
         "cameras": profile.camera.view,
@@ -208,11 +260,12 @@ def serve(
         terminate_as_interrupt(),
         contextlib.suppress(KeyboardInterrupt),
     ):
-        robot = SimulatedRobot(env, profile, transport, delay_s, airborne)
+        robot = SimulatedRobot(env, profile, transport, delay_s, airborne, speed)
         console.print(f"playing {profile.robot.name} on ROS {transport.version}")
         while len(results) < limit:
             results.append(result := robot.run_episode(next(seeds)))
             verdict = "success" if result["success"] else "failure"
+            verdict = f"score {result['score']}" if "score" in result else verdict
             console.print(
                 f"seed {result['seed']}: {verdict}, {result['progress_m']:.1f} m in "
                 f"{result['seconds']:.1f} s"

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim2real_envs import Camera
+from sim2real_envs import Camera, task_type
+from sim2real_envs.engine.vehicle import Spread
 
-from .profile import RosProfile
+from .profile import Course, RosProfile
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,15 @@ class Settings:
         return (
             profile.robot.tilts or self.control == "waypoint" or profile.command_frame == "odometry"
         )
+
+    @property
+    def spread(self) -> Spread:
+        return task_type(self.task).spread
+
+    @property
+    def course(self) -> Course | None:
+        """Whose timer this run starts."""
+        return self.profile.course if self.task == "detective" else None
 
     @property
     def training_hint(self) -> str:

@@ -7,12 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from .faults import RobotFault
 
 Fields = dict[str, Any]
 """A message as nested dicts, with ROS 2's names. A `stamp` or `clock` is in seconds."""
+
+Delivery = Literal["newest", "every", "latched"]
 
 SERVICE_TIMEOUT_S = 3.0
 
@@ -36,12 +38,22 @@ class Transport(ABC):
 
     @abstractmethod
     def subscribe(
-        self, topic: str, type_name: str, callback: Callable[[Any], None], latched: bool = False
+        self,
+        topic: str,
+        type_name: str,
+        callback: Callable[[Any], None],
+        delivery: Delivery = "newest",
     ) -> None:
-        """Hear the newest messages from any publisher. `latched` also asks for one sent earlier."""
+        """Hear the newest message from any publisher, or every one, or also a latched one."""
 
     @abstractmethod
-    def publisher(self, topic: str, type_name: str, best_effort: bool = False) -> Publisher: ...
+    def publisher(
+        self, topic: str, type_name: str, best_effort: bool = False, depth: int = 1
+    ) -> Publisher:
+        """`depth` messages may wait to be sent before the oldest is dropped."""
+
+    def announce_simulated_time(self) -> None:  # noqa: B027
+        """Tell nodes to follow `/clock`, where this ROS has one switch for all of them."""
 
     @abstractmethod
     def publishers(self, topic: str) -> list[str]:

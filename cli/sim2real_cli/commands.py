@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import tyro
 
-from sim2real_agents import evaluate, load_segmenter
+from sim2real_agents import evaluate, load_reader, load_segmenter
 from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
@@ -73,9 +73,7 @@ class Train(EnvCommand):
             "--robot": self.robot,
             "--seed": self.seed,
         }
-        pairs = [
-            (flag, str(value)) for flag, value in named.items() if value not in (None, "", 0)
-        ]
+        pairs = [(flag, str(value)) for flag, value in named.items() if value not in (None, "", 0)]
         pairs += [("--recording", each) for each in self.recording]
         pairs += [("--set", each) for each in self.set] + [
             ("--recipe", each) for each in self.recipe
@@ -143,13 +141,34 @@ class Segment(Command):
 
 
 @dataclass(kw_only=True)
+class ReadBoards(Command):
+    """Read the clue board in each picture. One with no legible board gives null."""
+
+    input: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="INPUT")]
+    """A picture, a folder, a video or a bag. A picture may be cropped to the plate."""
+    topic: str | None = None
+    """Which of a bag's pictures. The default is its only colour topic."""
+    policy: str = "detective"
+    """Whose reader to use."""
+
+    def run(self) -> dict[str, Any]:
+        reader, boards = load_reader(self.policy), {}
+        for name, picture in named_pictures(self.input, self.topic, with_suffixes=True):
+            reading = reader(picture[None])[0]
+            boards[name] = reading and {"context": reading.context, "clue": reading.clue}
+        return boards
+
+
+@dataclass(kw_only=True)
 class Inspect(Command):
-    """Describe a bundle, a bag, a picture or a video."""
+    """Describe a bundle, a recording, a bag, a picture or a video."""
 
     file: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="FILE")]
 
     def run(self) -> dict[str, Any]:
         path = Path(self.file)
+        if (path / "data" / "metadata.json").is_file():
+            return import_extra("sim2real_agents.recording", "teleop").describe(path)
         if is_bag(path) or (path.is_file() and path.suffix.lower() != ".json"):
             return describe(path)
         bundle = load_bundle(self.file)

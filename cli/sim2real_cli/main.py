@@ -10,14 +10,17 @@ import tyro
 from sim2real_envs.errors import MissingExtraError, UsageError
 
 from .bench import Bench
-from .commands import Eval, Inspect, Play, Segment, Train
-from .robots import Calibrate, Deploy, RobotCommand, ServeRos
+from .commands import Eval, Inspect, Play, ReadBoards, Segment, Train
+from .robots import Calibrate, Deploy, ServeRos
+from .teleop import Teleop
 
 _COMMANDS: dict[str, Any] = {
     "train": Train,
     "play": Play,
     "eval": Eval,
     "segment": Segment,
+    "read-boards": ReadBoards,
+    "teleop": Teleop,
     "deploy": Deploy,
     "serve-ros": ServeRos,
     "calibrate": Calibrate,
@@ -36,7 +39,7 @@ def main(arguments: list[str] | None = None) -> int:
         config=(tyro.conf.FlagCreatePairsOff,),
     )
     try:
-        if isinstance(command, RobotCommand):
+        if hasattr(command, "ros_arguments"):
             command.ros_arguments = tuple(for_ros)
         elif for_ros:
             raise UsageError(f"{for_ros[0]} is for ROS, which this command does not use")

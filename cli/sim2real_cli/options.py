@@ -46,7 +46,7 @@ class Command:
 @dataclass(kw_only=True)
 class EnvCommand(Command):
     robot: str | None = None
-    """The robot to simulate: bebop, husky, enph353, turtlebot4, mavros, or a TOML profile."""
+    """The robot to simulate: a shipped profile, such as enph353 or husky, or a TOML file."""
     set: Assignments = field(default_factory=list)
     """An env keyword, such as line=spiral or image_size=84,84. Repeatable."""
 

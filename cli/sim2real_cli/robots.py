@@ -21,13 +21,13 @@ from .options import Assignments, Command, new_name, parse_assignments
 @dataclass(kw_only=True)
 class RobotCommand(Command):
     robot: str
-    """bebop, husky, enph353, turtlebot4, mavros, or your own TOML profile."""
+    """bebop, husky, enph353, enph353_2026, turtlebot4, mavros, or your own TOML profile."""
     ros_arguments: tyro.conf.Suppress[tuple[str, ...]] = ()
 
 
 @dataclass(kw_only=True)
 class Deploy(RobotCommand):
-    """Run a policy on a robot, until Ctrl-C, a limit or a fault. A drone lands on exit."""
+    """Run a policy on a robot, until Ctrl-C, a limit, a fault or the last board. A drone lands on exit."""
 
     policy: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="POLICY")]
     """A shipped name, a bundle, or your own controller as file.py:name."""
@@ -49,6 +49,11 @@ class Deploy(RobotCommand):
     """A Bool topic that must keep arriving as true for the robot to move."""
     record: Path | None = None
     """A new bag: FILE.bag on ROS 1, or a folder on ROS 2."""
+    team: str = "sim2real"
+    """For the detective course's score tracker."""
+    password: str = "password"
+    no_teleport: bool = False
+    """On the detective course, do not teleport to the next pink line when stuck."""
     timeout: float = 10.0
     """Seconds to wait for each topic."""
     set: Assignments = field(default_factory=list)
@@ -77,30 +82,43 @@ class Deploy(RobotCommand):
             "max_distance",
             "hold_topic",
             "record",
+            "team",
+            "password",
             "ros_arguments",
         )
         options = {name: getattr(self, name) for name in shared}
         bridge = RosBridge(self.robot, policy.task, timeout_s=self.timeout, **options, **keywords)
-        return deploy(policy, bridge, seconds, keywords.get("rate_hz"))
+        return deploy(
+            policy, bridge, seconds, keywords.get("rate_hz"), not (self.no_teleport or self.dry_run)
+        )
 
 
 @dataclass(kw_only=True)
 class ServeRos(RobotCommand):
-    """Play a robot on its ROS topics, in real time, to rehearse a deployment."""
+    """Play a robot on its ROS topics, to rehearse a deployment."""
 
     task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
     episodes: int | None = None
-    """Exit after this many. The default is to go on until Ctrl-C."""
+    """Exit after this many. The default is to go on until Ctrl-C, or one of the detective course."""
     seed: int = EVALUATION_SEED
     delay: float = 0.0
     """Seconds to hold back each picture and odometry report, on top of the robot's own latency."""
     airborne: bool = False
     """Start a drone in the air."""
+    speed: float | None = None
+    """Publish /clock, at up to this many times real time."""
     set: Assignments = field(default_factory=list)
     """An env keyword, such as cue_color=yellow. Repeatable."""
 
     def run(self) -> dict[str, Any]:
-        options = self.episodes, self.seed, self.delay, self.airborne, self.ros_arguments
+        options = (
+            self.episodes,
+            self.seed,
+            self.delay,
+            self.airborne,
+            self.speed,
+            self.ros_arguments,
+        )
         return serve(self.task, load_profile(self.robot), *options, **parse_assignments(self.set))
 
 

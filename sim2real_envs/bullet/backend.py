@@ -12,8 +12,8 @@ from ..engine import backend
 from ..engine.camera import Camera
 from ..engine.jit import kernel
 from ..engine.render import layer_space
-from ..engine.scene import Layout, Scene
-from ..engine.task import Worlds
+from ..engine.scene import Layout
+from ..engine.task import Task, Worlds
 from ..engine.vehicle import PHYSICS_HZ, pilot
 from ..errors import check_count
 from .world import BulletWorld
@@ -24,22 +24,18 @@ _MAX_WORLDS = 64  # each is a PyBullet client of its own
 class Backend(backend.Backend):
     def __init__(
         self,
-        scene: Scene,
+        task: Task,
         worlds: Worlds,
         vehicles: np.ndarray,
         cameras: Mapping[str, Camera],
         threads: int,
     ) -> None:
         count = check_count("num_envs on PyBullet", len(vehicles), high=_MAX_WORLDS)
-        self._scene, self._bodies, self._vehicles, self._cameras = (
-            scene,
-            worlds.bodies,
-            vehicles,
-            cameras,
-        )
+        self._scene, self._bodies = task.scene, worlds.bodies
+        self._vehicles, self._cameras = vehicles, cameras
         self._folder = tempfile.TemporaryDirectory(prefix="sim2real-textures-")
         layouts = (Layout(*(part[index] for part in worlds.layout)) for index in range(count))
-        self._bullets = [BulletWorld(scene, layout, self._texture_file) for layout in layouts]
+        self._bullets = [BulletWorld(task, layout, self._texture_file) for layout in layouts]
 
     def _texture_file(self, index: int) -> str:
         path = Path(self._folder.name, f"{index}.png")

@@ -13,7 +13,8 @@ from ..engine.canvas import FAR_M, NEAR_M
 from ..engine.dynamics import GRAVITY_MPS2
 from ..engine.geometry import rotation_matrix
 from ..engine.jit import Record
-from ..engine.scene import NO_TEXTURE, Layout, Scene
+from ..engine.scene import NO_TEXTURE, Layout
+from ..engine.task import Task
 from ..engine.vehicle import PHYSICS_HZ
 from .meshes import Triangles, face_triangles, tube_triangles
 from .quadrotor import Quadrotor
@@ -37,8 +38,9 @@ class _Client:
 class BulletWorld:
     """Instances may move or hide during an episode. All else is read at resets."""
 
-    def __init__(self, scene: Scene, layout: Layout, texture_file: Callable[[int], str]) -> None:
-        self._scene, self._layout, self._texture_file = scene, layout, texture_file
+    def __init__(self, task: Task, layout: Layout, texture_file: Callable[[int], str]) -> None:
+        self._scene, self._layout, self._texture_file = task.scene, layout, texture_file
+        self._chassis = task.terrain.chassis if task.terrain else None
         self.client = _Client()
 
     def load(self, body: Record, flies: bool) -> None:
@@ -56,7 +58,7 @@ class BulletWorld:
                 triangles = face_triangles(
                     mesh, slot, instance["scale"] or 1.0, material["texture_repeats"]
                 )
-                self._instance_of[self._add(triangles, material, is_solid=True)] = index
+                self._instance_of[self._add(triangles, material, not material["is_ghost"])] = index
         tubes = tubes[tubes["radius"] > 0]
         for slot in np.unique(tubes["material"]):
             chain = tubes[tubes["material"] == slot]
@@ -66,8 +68,9 @@ class BulletWorld:
                     materials[slot],
                     is_solid=False,
                 )
+        self._placed: Any = None
         self.place_instances()
-        self.robot = Quadrotor(client, body) if flies else Rover(client, body)
+        self.robot = Quadrotor(client, body) if flies else Rover(client, body, self._chassis)
         for link in range(-1, client.getNumJoints(self.robot.id)):  # keep it out of its own view
             client.changeVisualShape(self.robot.id, link, rgbaColor=(0, 0, 0, 0))
 
@@ -90,7 +93,11 @@ class BulletWorld:
         return body
 
     def place_instances(self) -> None:
+        before, self._placed = self._placed, self._layout.instances.copy()
+        has_moved = np.ones(len(self._placed), bool) if before is None else self._placed != before
         for body, index in self._instance_of.items():
+            if not has_moved[index]:
+                continue
             instance = self._layout.instances[index]
             position = instance["position"] if instance["scale"] > 0 else _OUT_OF_SIGHT
             self.client.resetBasePositionAndOrientation(

@@ -62,7 +62,7 @@ _GLANCES = [
     (5, (0.54, 2.27), (0.56, 1.93)),
     (7, (-4.85, -1.77), (-4.55, -2.0)),
 ]
-_GLANCE_RAD, _GLANCE_MPS = 0.36, 0.9
+_GLANCE_MARGIN_RAD, _GLANCE_MPS = 0.34, 0.9
 
 # Where the robot's centre waits at the crosswalk: first where it sees both kerbs, then closer.
 _WATCH_Y, _CLOSE_Y = 1.12, 0.8
@@ -75,10 +75,11 @@ class Line(NamedTuple):
     headings: np.ndarray  # unwrapped, for each piece
     speeds_mps: np.ndarray
     watched_boards: np.ndarray  # -1 for none
+    glance_rad: float  # how far from straight ahead such a board may be
 
 
 @cache
-def racing_line(edition: int) -> Line:
+def racing_line(edition: int, fov_deg: float = 80.0) -> Line:
     plan = np.array(_TO_LAKE + _CAUSEWAYS[edition] + _TO_SUMMIT)
     points = evenly_spaced(plan[:, :2], ROUTE_SPACING_M)
     points = np.pad(points, [(10, 10), (0, 0)], "reflect", reflect_type="odd")
@@ -95,12 +96,14 @@ def racing_line(edition: int) -> Line:
     for number, *ends in _GLANCES:
         stretch = slice(*nearest(ends))
         watched[stretch], caps[stretch] = number - 1, _GLANCE_MPS
-    speeds = np.minimum.reduce([caps, (_CORNERING_MPS2 / curvatures) ** 0.5, _TURNING_RATE / curvatures])
+    speeds = np.minimum.reduce(
+        [caps, (_CORNERING_MPS2 / curvatures) ** 0.5, _TURNING_RATE / curvatures]
+    )
     speeds[-2:] = 0
     # No faster than it can brake from for what is ahead, or has reached from what is behind.
     gaps_m = np.abs(path.along_m - path.along_m[:, None])
     speeds = np.sqrt(speeds**2 + 2 * _BRAKING_MPS2 * gaps_m).min(axis=1)
-    return Line(path, headings, speeds, watched)
+    return Line(path, headings, speeds, watched, math.radians(fov_deg / 2) - _GLANCE_MARGIN_RAD)
 
 
 @compiled
@@ -118,10 +121,12 @@ def plan(line: Line, run: Record, body: Record, waypoint: np.ndarray, is_lost: b
     board = line.watched_boards[piece]
     if board >= 0:
         bearing = math.atan2(course.BOARDS[board, 1] - y, course.BOARDS[board, 0] - x)
-        heading = bearing + clamp(wrap_angle(heading - bearing), -_GLANCE_RAD, _GLANCE_RAD)
+        heading = bearing + clamp(wrap_angle(heading - bearing), -line.glance_rad, line.glance_rad)
     error = wrap_angle(heading - yaw)
 
-    room_m = min(_room_at_crosswalk(run.npcs[npcs.PEDESTRIAN], x, y), along_m[-1] - distance_m - 0.05)
+    room_m = min(
+        _room_at_crosswalk(run.npcs[npcs.PEDESTRIAN], x, y), along_m[-1] - distance_m - 0.05
+    )
     for kind in (npcs.TRUCK, npcs.YODA):
         room_m = min(room_m, _room_before(run.npcs[kind], kind, points, piece))
     allowed_mps = clamp(_APPROACH_PER_S * room_m, 0.0, TOP_SPEED_MPS)
@@ -171,7 +176,9 @@ def _room_before(npc: Record, kind: int, points: np.ndarray, piece: int) -> floa
 
 @inlined
 def _heading(points: np.ndarray, piece: int) -> float:
-    return math.atan2(points[piece + 1, 1] - points[piece, 1], points[piece + 1, 0] - points[piece, 0])
+    return math.atan2(
+        points[piece + 1, 1] - points[piece, 1], points[piece + 1, 0] - points[piece, 0]
+    )
 
 
 @compiled
@@ -181,7 +188,9 @@ def _gap_to_path(npc: Record, kind: int, x: float, y: float) -> float:
     while left_m > 0:
         dx, dy = npcs.GOALS[kind, goal, 0] - from_x, npcs.GOALS[kind, goal, 1] - from_y
         leg_m = math.hypot(dx, dy) + 1e-9
-        share = clamp(((x - from_x) * dx + (y - from_y) * dy) / leg_m, 0.0, min(leg_m, left_m)) / leg_m
+        share = (
+            clamp(((x - from_x) * dx + (y - from_y) * dy) / leg_m, 0.0, min(leg_m, left_m)) / leg_m
+        )
         gap_m = min(gap_m, math.hypot(from_x + share * dx - x, from_y + share * dy - y))
         from_x, from_y, goal, left_m = from_x + dx, from_y + dy, (goal + 1) % 12, left_m - leg_m
     return gap_m

@@ -15,7 +15,9 @@ _FENCE = [(-6, -2.745), (-6, 2.745), (6, 2.745), (6, -2.745), (-6, -2.745)]
 def fence() -> Mesh:
     """Its picture is about three times as wide as it is tall."""
     ends = np.array(_FENCE)
-    corners = [[(*a, -0.1), (*b, -0.1), (*b, 0.5), (*a, 0.5)] for a, b in zip(ends, ends[1:], strict=False)]
+    corners = [
+        [(*a, -0.1), (*b, -0.1), (*b, 0.5), (*a, 0.5)] for a, b in zip(ends, ends[1:], strict=False)
+    ]
     repeats = np.array([4, 8, 4, 8])[:, None, None] ** np.array([1, 0])
     return faces(corners, M.FOREST, _UPRIGHT_UVS * repeats * (1, 1.2))
 
@@ -87,7 +89,11 @@ def wind_sock() -> Mesh:
 
 def pickup(paint: int) -> Mesh:
     """It faces +x, as the other movers do."""
-    wheel = placed(lathe([(0, -0.05), (0.02, -0.05), (0.02, 0.05), (0, 0.05)], 6, M.RUBBER), 0, (np.pi / 2, 0, 0))
+    wheel = placed(
+        lathe([(0, -0.05), (0.02, -0.05), (0.02, 0.05), (0, 0.05)], 6, M.RUBBER),
+        0,
+        (np.pi / 2, 0, 0),
+    )
     return join(
         [
             block((0, 0, 0.016), (0.25, 0.092, 0.04), paint),

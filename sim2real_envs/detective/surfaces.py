@@ -130,9 +130,15 @@ def _dirt(rng: np.random.Generator, side: int, is_varied: bool) -> np.ndarray:
 def _forest(rng: np.random.Generator, side: int = 256) -> np.ndarray:
     """Trunks in mist, above undergrowth."""
     down = np.linspace(0, 1, side, dtype=np.float32)[:, None, None]
-    picture = _blend(np.array([240, 243, 242]), (105, 128, 112), 1.2 * down + 0.25 * _noise(rng, side, 8))
+    picture = _blend(
+        np.array([240, 243, 242]), (105, 128, 112), 1.2 * down + 0.25 * _noise(rng, side, 8)
+    )
     picture = _blend(picture, (85, 112, 88), 0.1 + 0.4 * down + 0.25 * _noise(rng, side, 16, 64))
-    picture = _blend(picture, (58, 66, 58), 0.15 + 0.4 * down + 0.4 * _noise(rng, side, (2, 16), (2, 32), (4, 64)))
+    picture = _blend(
+        picture,
+        (58, 66, 58),
+        0.15 + 0.4 * down + 0.4 * _noise(rng, side, (2, 16), (2, 32), (4, 64)),
+    )
     picture = _blend(picture, (62, 84, 52), 5 * (down - 0.7) + 0.4 * _noise(rng, side, 16, 64))
     return (picture * (1 + 0.15 * _noise(rng, side, 32, 128))).clip(0, 255).astype(np.uint8)
 

@@ -47,7 +47,8 @@ class Detective(Task):
         starts_anywhere = check_choice("start", start, ["beginning", "anywhere"]) == "anywhere"
         self._options = world.Options(bool(npcs), starts_anywhere, _clue_symbols(clues))
         self.scene, self._site, self._materials, self._instances = world.build(self.edition)
-        self.terrain, self._line = self._site.terrain, expert.racing_line(self.edition)
+        self.terrain = self._site.terrain
+        self._line = expert.racing_line(self.edition, min(self.robot.camera.fov_deg[0], 80.0))
 
     def allocate(self, count: int) -> Layout:
         self.runs = np.zeros(count, world.RUN)

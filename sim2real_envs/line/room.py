@@ -6,9 +6,9 @@ import numpy as np
 
 from ..engine.geometry import put
 from ..engine.jit import compiled
+from ..engine.paths import locate
 from ..engine.rng import jitter, pick, uniform
 from ..engine.scene import NO_TEXTURE, Mesh
-from ..engine.paths import locate
 
 FURNITURE, MATERIALS = 40, 6
 _FIRST_MESH = 1  # the floor's comes before

@@ -114,13 +114,18 @@ class CameraMatch(Stage):
         self.camera = camera if isinstance(camera, Camera) else Camera(**camera)
 
     def connect(self, env: AnyEnv) -> spaces.Box:
-        earlier = [stage.camera for stage in stages_of(env) if isinstance(stage, CameraMatch)]
-        space, source = space_of(env), [env.unwrapped.camera, *earlier][-1]
+        space, source = space_of(env), camera_of(env)
         self._reproject = Reprojection(Lens(source.size, source.matrix), source.mount, self.camera)
         return spaces.Box(0, int(space.high.max()), (*self.camera.size, *space.shape[2:]), np.uint8)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         return np.stack([self._reproject(picture) for picture in batch])
+
+
+def camera_of(env: AnyEnv) -> Camera:
+    """The camera whose pictures a wrapped env gives."""
+    matched = [stage.camera for stage in stages_of(env) if isinstance(stage, CameraMatch)]
+    return [env.unwrapped.camera, *matched][-1]
 
 
 def _describe(fov_deg: tuple[float, float] | list[float], mount: Mount) -> str:

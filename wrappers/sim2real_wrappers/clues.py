@@ -55,7 +55,10 @@ class Clues(Stage):
     def connect(self, env: AnyEnv) -> None:
         self._world = world = env.unwrapped
         if not hasattr(world, "score_tracker"):
-            raise UsageError(f"{type(world).__name__} has no score tracker to report clues to")
+            raise UsageError(
+                "there is no score tracker to report clues to: use the detective task, or a robot "
+                "whose profile has a [ros.course] table"
+            )
         if self.model is None and not hasattr(world, "sight"):
             raise UsageError(f"{type(world).__name__} has no true clues: pass a model")
         if self.model is not None and space_of(env).shape[2:] != (3,):

@@ -10,6 +10,7 @@ from sim2real_envs.detective.plate import (
     CELL_CORNERS_PX,
     CELL_WIDTH_PX,
     CONTEXT_CELLS,
+    CONTEXTS,
     WIDTH_PX,
 )
 
@@ -21,7 +22,7 @@ _CROP_PX = (60, 84)  # of the template, which takes in the neighbours' edges
 _INNER = (slice(None), slice(5, 29), slice(5, 20))  # of a crop, where only its own letter is
 _MIN_INK_SHARE, _MAX_MARGIN_INK = 0.07, 0.06
 _SHORTEST_CONTEXT = 3
-_LEAST_PROBABILITY = 0.5
+_LEAST_PROBABILITY, _SURE_PROBABILITY = 0.5, 0.95
 _SHARP_CELL_PX, _SMEARED_CELL_PX = 9.0, 3.5
 
 
@@ -104,10 +105,11 @@ class BoardReader:
         symbols[has_ink] = np.array(list(ALPHABET))[probabilities.argmax(axis=1)]
         certainties[has_ink] = probabilities.max(axis=1)
         sharpness = _sharpness(homography)
-        if certainties.min() < _LEAST_PROBABILITY or sharpness <= 0:
-            return None
-        texts = ("".join(symbols[part]).rstrip() for part in (context, clue))
-        return Reading(next(texts), next(texts), sharpness * certainties[clue])
+        heading, text = ("".join(symbols[part]).rstrip() for part in (context, clue))
+        # A heading that the course does not use is a sign that the rest is misread too.
+        least = _LEAST_PROBABILITY if heading in CONTEXTS else _SURE_PROBABILITY
+        is_legible = certainties.min() >= least and sharpness > 0
+        return Reading(heading, text, sharpness * certainties[clue]) if is_legible else None
 
 
 def _is_whole(has_ink: np.ndarray, is_known: np.ndarray, blanks: int) -> bool:
@@ -119,4 +121,7 @@ def _sharpness(homography: np.ndarray) -> float:
     """From 0 for letters too small to tell apart, to 1."""
     ends = cv2.perspectiveTransform(np.array([[(0.0, 300), (WIDTH_PX, 300)]]), homography)[0]
     cell_px = np.linalg.norm(ends[1] - ends[0]) * CELL_WIDTH_PX / WIDTH_PX
-    return float(np.clip((cell_px - _SMEARED_CELL_PX) / (_SHARP_CELL_PX - _SMEARED_CELL_PX), 0, 1)) ** 2
+    return (
+        float(np.clip((cell_px - _SMEARED_CELL_PX) / (_SHARP_CELL_PX - _SMEARED_CELL_PX), 0, 1))
+        ** 2
+    )

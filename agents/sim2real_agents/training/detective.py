@@ -34,7 +34,9 @@ def with_reader(driver: Bundle, run: Run, letter_steps: int) -> Bundle:
         return replace(driver, stages=[*driver.stages, {"stage": "clues", "model": None}])
     letters, figures = learn_letters(run, letter_steps)
     view = driver.camera
-    shape = math.tan(math.radians(view.fov_deg[1]) / 2) / math.tan(math.radians(view.fov_deg[0]) / 2)
+    shape = math.tan(math.radians(view.fov_deg[1]) / 2) / math.tan(
+        math.radians(view.fov_deg[0]) / 2
+    )
     stages = [{"stage": "clues", "model": "letters"}, {"stage": "camera", "camera": asdict(view)}]
     return replace(
         driver,

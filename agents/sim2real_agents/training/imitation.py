@@ -56,7 +56,9 @@ def imitate(
         envs.single_observation_space.shape, envs.single_action_space.shape[0]
     )
     is_fast = recipe.network != "small"  # bfloat16 pays only where convolutions are the work
-    memory = _Memory(len(shown[1]) if shown else min(recipe.memory, recipe.rounds * recipe.frames), envs)
+    memory = _Memory(
+        len(shown[1]) if shown else min(recipe.memory, recipe.rounds * recipe.frames), envs
+    )
 
     def act(batch: np.ndarray) -> torch.Tensor:
         with mixed_precision(is_fast):
@@ -88,7 +90,17 @@ def imitate(
                 observations, actions = memory.sample(rng, recipe.batch)
                 if recipe.disguise:
                     disguise(observations, rng)
-                yield functional.smooth_l1_loss(act(observations), tensor(actions), beta=recipe.squared_below)
+                yield functional.smooth_l1_loss(
+                    act(observations), tensor(actions), beta=recipe.squared_below
+                )
 
-    fit(run, "driver", network, losses, recipe.rounds * recipe.steps, recipe.learning_rate, recipe.weight_decay)
+    fit(
+        run,
+        "driver",
+        network,
+        losses,
+        recipe.rounds * recipe.steps,
+        recipe.learning_rate,
+        recipe.weight_decay,
+    )
     return to_bundle(network, envs)

@@ -12,14 +12,13 @@ from sim2real_envs import TASKS
 from sim2real_envs.detective.course import EDITIONS
 from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.engine.threads import usable_cores
-from sim2real_envs.errors import UsageError, check_choice, check_count
+from sim2real_envs.errors import UsageError, check_choice, check_count, import_extra
 from sim2real_envs.files import atomically
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.stage import attach
 
 from ..bundle import Bundle
 from ..evaluation import EVALUATION_SEED, evaluate
-from ..recording import demonstrations
 from ..video import film, write_video
 from .cue import CueLearner
 from .detective import driver_cameras, with_reader
@@ -119,14 +118,19 @@ class Job:
         if isinstance(recipe, ImitationRecipe):
             variants = [{"edition": e} for e in EDITIONS] if self.task == "detective" else [{}]
             batches = [self.make_envs(_WORLDS, threads=usable_cores(), **v) for v in variants]
-            shown = demonstrations(self.recordings, batches[0]) if self.recordings else None
+            shown = None
+            if self.recordings:
+                recording = import_extra("sim2real_agents.recording", "teleop")
+                shown = recording.demonstrations(self.recordings, batches[0])
             bundle = imitate(batches, recipe, run, shown)
         else:
             bundle = reinforce(self.make_envs, recipe, run)
         asked = {key: value for key, value in bundle.env_keywords.items() if key in self.keywords}
         bundle = replace(bundle, env_keywords=asked)
         if self.task == "detective":
-            return with_reader(bundle, run, getattr(recipe, "letter_steps", ImitationRecipe.letter_steps))
+            return with_reader(
+                bundle, run, getattr(recipe, "letter_steps", ImitationRecipe.letter_steps)
+            )
         return bundle
 
 

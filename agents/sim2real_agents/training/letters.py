@@ -33,7 +33,9 @@ def draw_letters(
     while sum(map(len, labels)) < count:
         symbols = rng.integers(len(plate.ALPHABET) + 3, size=len(plate.CELL_CORNERS_PX))
         is_letter = symbols < len(plate.ALPHABET)
-        for (x, y), ink in zip(plate.CELL_CORNERS_PX, plate.glyphs().take(symbols, 0, mode="clip"), strict=True):
+        for (x, y), ink in zip(
+            plate.CELL_CORNERS_PX, plate.glyphs().take(symbols, 0, mode="clip"), strict=True
+        ):
             blank[y : y + plate.CELL_HEIGHT_PX, x : x + plate.CELL_WIDTH_PX] = 255 - ink
         crops.append(_photograph(blank, rng, cell_px)[is_letter])
         labels.append(symbols[is_letter])
@@ -60,7 +62,9 @@ def _photograph(green: np.ndarray, rng: np.random.Generator, cell_px: tuple[floa
     picture = cv2.GaussianBlur(picture, (7, 7), blur_px[0], sigmaY=blur_px[1])
     level, faded = rng.uniform(80, 240), rng.uniform(0, 0.2)
     noise = rng.standard_normal(picture.shape, np.float32) * rng.uniform(0, 4)
-    picture = cv2.convertScaleAbs(picture * np.float32(level * (1 - faded) / 255) + level * faded + noise)
+    picture = cv2.convertScaleAbs(
+        picture * np.float32(level * (1 - faded) / 255) + level * faded + noise
+    )
     if rng.random() < 0.3:
         quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 98))]
         picture = cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_GRAYSCALE)

@@ -1,0 +1,1 @@
+"""Drive a simulator or a robot by hand, and record it."""

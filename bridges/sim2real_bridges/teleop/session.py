@@ -1,0 +1,121 @@
+"""A person at the controls, with or without a policy to take over from."""
+
+import contextlib
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pygame
+
+from sim2real_agents import Policy
+from sim2real_agents.recording import Recorder
+from sim2real_envs.errors import check_count, check_range
+from sim2real_wrappers.clues import Clues
+from sim2real_wrappers.stage import stages_of
+
+from ..bridge import RosBridge
+from ..deploy import terminate_as_interrupt
+from .window import Window
+
+
+class Session:
+    """With a policy, only the frames in which the person takes over are recorded."""
+
+    def __init__(
+        self, env: Any, policy: Policy | None, recorder: Recorder, seeds: Iterator[int]
+    ) -> None:
+        self._env, self._world, self._policy = env, env.unwrapped, policy
+        self._recorder, self._seeds = recorder, seeds
+        self._is_robot = isinstance(self._world, RosBridge)
+        self._clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
+        self.commands = {"record", "save", "discard", "restart"}
+        self.commands |= {"policy"} if policy else set()
+        self.commands |= {"freeze"} if hasattr(self._world, "sight") else set()
+        # A real robot stands still until it is told to drive.
+        self._lit = {"policy"} if policy and not self._is_robot else set()
+
+    def run(self, window: Window, keeps_still: bool) -> None:
+        world, controls, clock = self._world, window.controls, pygame.time.Clock()
+        self._restart()
+        while "quit" not in (commands := window.commands()):
+            for command in commands:
+                self._obey(command)
+            action = self._by_hand(controls.axes)
+            is_by_hand = controls.is_touched or "policy" not in self._lit
+            if self._policy and not is_by_hand:
+                action, _ = self._policy.predict(self._observation, episode_start=self._is_new)
+            picture = world.draw("colour")
+            is_wanted = action.any() or controls.is_waiting or keeps_still
+            self._observation, reward, terminated, truncated, self._info = self._env.step(action)
+            self._is_new = False
+            if "record" in self._lit and is_by_hand and is_wanted:
+                self._recorder.add(picture, action, reward, terminated, world.draw("colour"))
+            else:
+                self._recorder.skip()
+            stick = action[[1 if world.control == "waypoint" else -1, 0]]
+            window.draw(picture, stick, self._lit, self._status(is_by_hand))
+            if self._is_robot and (terminated or truncated):
+                return
+            if terminated or truncated:
+                self._restart()
+            clock.tick(0 if self._is_robot else world.rate_hz)  # a robot's step keeps its own time
+
+    def _by_hand(self, axes: np.ndarray) -> np.ndarray:
+        if self._world.control == "waypoint":  # the robot turns towards the point by itself
+            axes[1] = np.clip(axes[1] + axes[3], -1, 1)
+        return axes[self._world.robot.action_axes(self._world.control)].astype(np.float32)
+
+    def _obey(self, command: str) -> None:
+        if command == "restart":
+            self._restart()
+        elif command in ("save", "discard"):
+            getattr(self._recorder, command)()
+            self._lit.discard("record")
+        else:
+            self._lit ^= {command}
+        if command == "freeze":
+            self._world.task.freeze_npcs("freeze" in self._lit)
+
+    def _restart(self) -> None:
+        self._recorder.skip()
+        self._observation, self._info = self._env.reset(seed=next(self._seeds))
+        self._is_new = True
+        if "freeze" in self._lit:
+            self._world.task.freeze_npcs()
+
+    def _status(self, is_by_hand: bool) -> list[str]:
+        recorder, info = self._recorder, self._info
+        driver = "you drive" if is_by_hand else "the policy drives"
+        figures = [f"{info.get('progress', info.get('distance_m')):.1f} m"]
+        figures += [f"score {info['score']}"] if "score" in info else []
+        lines = [
+            ", ".join([driver, *figures]),
+            f"{recorder.unsaved} frames in this take, {recorder.saved} saved",
+        ]
+        if self._clues:
+            contexts, answers = self._world.score_tracker.contexts, self._clues.answers[0]
+            lines += [f"{contexts[board - 1]}: {answers[board]}" for board in sorted(answers)]
+        return lines
+
+
+def teleoperate(
+    env: Any,
+    policy: Policy | None,
+    out: Path,
+    seed: int = 0,
+    expo: float = 0.6,
+    keeps_still: bool = False,
+) -> dict[str, Any]:
+    """Drive until the window is closed. A take that is still open is saved."""
+    world = env.unwrapped
+    check_range("expo", expo, 0, 1)
+    seeds = count(check_count("seed", seed, 0, 2**62))
+    # The env closes first, so that a robot does not wait for the last take to be saved.
+    with contextlib.closing(Recorder(out, world)) as recorder, env, terminate_as_interrupt():
+        session = Session(env, policy, recorder, seeds)
+        window = Window(f"sim2real teleop {world.task.name}", world.camera, session.commands, expo)
+        with contextlib.closing(window), contextlib.suppress(KeyboardInterrupt):
+            session.run(window, keeps_still)
+    return {"recording": str(out) if recorder.saved else None, "frames": recorder.saved}

@@ -1,0 +1,71 @@
+"""The `teleop` command."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import gymnasium as gym
+import tyro
+
+from sim2real_agents import load_policy, load_reader
+from sim2real_bridges import RosBridge
+from sim2real_envs import TASKS
+from sim2real_envs.errors import UsageError, check_choice, import_extra
+from sim2real_wrappers import ClueReader
+
+from .options import EnvCommand, new_name
+
+_SIZES = {"detective": (800, 800)}  # for its reader
+_USUAL_SIZE = (400, 400)
+
+
+@dataclass(kw_only=True)
+class Teleop(EnvCommand):
+    """Drive by mouse, keys or gamepad, and record demonstrations for train --algo bc."""
+
+    task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
+    out: Path | None = None
+    """A recording to start or add to. The default is under runs/."""
+    policy: str | None = None
+    """Let this policy drive. Any control takes over, and only those corrections are recorded."""
+    ros: bool = False
+    """Drive --robot over ROS, and not in our simulator."""
+    takeoff: bool = False
+    """With --ros, have a drone take off."""
+    keep_still: bool = False
+    """Record frames in which the robot is told to stand still, as holding Space does."""
+    expo: float = 0.6
+    """From 0 for linear sticks, to 1 for cubic ones."""
+    seed: int = 0
+    ros_arguments: tyro.conf.Suppress[tuple[str, ...]] = ()
+
+    def run(self) -> dict[str, Any]:
+        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+        session = import_extra("sim2real_bridges.teleop.session", "teleop")
+        task, keywords = check_choice("the task", self.task, TASKS), self.keywords
+        policy = None if self.policy is None else load_policy(self.policy, task)
+        if policy and policy.task != task:
+            raise UsageError(f"{self.policy} is a policy for the {policy.task} task")
+        if policy is None:
+            keywords.setdefault("image_size", _SIZES.get(task, _USUAL_SIZE))
+        if self.ros:
+            env = self._bridge(keywords)
+            env = policy.wrap_at(env, keywords.get("rate_hz")) if policy else env
+        else:
+            env = policy.make_env(**keywords) if policy else gym.make(TASKS[task], **keywords)
+        if task == "detective" and policy is None:
+            env = ClueReader(env, load_reader())
+        out = self.out or new_name(f"{task}-recording")
+        return session.teleoperate(env, policy, out, self.seed, self.expo, self.keep_still)
+
+    def _bridge(self, keywords: dict[str, Any]) -> Any:
+        if self.robot is None:
+            raise UsageError("--ros needs --robot, the profile of the robot to drive")
+        for key in keywords:
+            check_choice(
+                "a key of --set with --ros", key, ["robot", "rate_hz", "control", "image_size"]
+            )
+        return RosBridge(
+            task=self.task, takeoff=self.takeoff, ros_arguments=self.ros_arguments, **keywords
+        )

@@ -1,4 +1,7 @@
 import json
+import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -50,3 +53,40 @@ def cli_error(capfd):
         return err.splitlines()[-1]
 
     return run
+
+
+class Desktop:
+    def __init__(self, display):
+        self.variables = {"DISPLAY": display, "SDL_VIDEODRIVER": "x11"}
+
+    def do(self, *words):
+        command = ["xdotool", *(words if len(words) > 1 else words[0].split())]
+        environment = os.environ | self.variables
+        return subprocess.check_output(command, env=environment, text=True, timeout=90).strip()
+
+    def focus(self, title):
+        self.window = self.do("search", "--sync", "--onlyvisible", "--name", title)
+        self.do(f"windowfocus --sync {self.window} sleep 1")
+
+
+@pytest.fixture
+def desktop():
+    """A screen of its own, with a keyboard and a mouse."""
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        (pytest.fail if os.environ.get("SIM2REAL_REQUIRE_ALL") else pytest.skip)(
+            "Xvfb and xdotool are not installed"
+        )
+    command = [
+        "Xvfb",
+        "-displayfd",
+        "1",
+        "-screen",
+        "0",
+        "1100x750x24",
+        "-nolisten",
+        "tcp",
+        "-noreset",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield Desktop(f":{server.stdout.readline().strip()}")
+        server.terminate()

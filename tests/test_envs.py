@@ -36,13 +36,14 @@ def test_both_checkers_pass_without_a_warning(env_id, control):
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_batch_equals_its_single_worlds_bit_for_bit(env_id, mode, threads):
-    batch = gym.make_vec(env_id, 5, autoreset_mode=mode, threads=threads, **SMALL)
-    singles = gym.vector.SyncVectorEnv([lambda: gym.make(env_id, **SMALL)] * 5, autoreset_mode=mode)
+    quick = SMALL | ({"rate_hz": 1} if "Detective" in env_id else {})  # it seldom ends early
+    batch = gym.make_vec(env_id, 5, autoreset_mode=mode, threads=threads, **quick)
+    singles = gym.vector.SyncVectorEnv([lambda: gym.make(env_id, **quick)] * 5, autoreset_mode=mode)
     assert batch.metadata["autoreset_mode"] is mode
     assert data_equivalence(batch.reset(seed=7), singles.reset(seed=7), exact=True)
     endings = np.zeros(5)
     for actions in (
-        np.random.default_rng(0).uniform(-1, 1, (40, *batch.action_space.shape)).repeat(5, 0)
+        np.random.default_rng(0).uniform(-1, 1, (100, *batch.action_space.shape)).repeat(5, 0)
     ):
         ours = batch.step(actions)
         assert data_equivalence(ours, singles.step(actions), exact=True)
@@ -83,7 +84,8 @@ def test_returned_arrays_belong_to_the_caller(env_id, make):
 
 def test_nothing_of_a_crash_survives_the_reset(env_id):
     env = gym.make(env_id, **SMALL)
-    env.reset(seed=0)
+    is_detective = "Detective" in env_id  # it must be driven into the lake
+    env.reset(seed=0, options={"pose": (-1.5, 1.6, 1)} if is_detective else None)
     while not (result := env.step(np.ones(env.action_space.shape)))[2]:
         pass
     assert not result[3]

@@ -160,7 +160,8 @@ def _journals(folder: Path) -> list[Path]:
 
 
 def _journal_episodes(path: Path) -> Iterator[Episode]:
-    stream, runs = io.BytesIO(path.read_bytes()), []
+    stream = io.BytesIO(path.read_bytes())
+    runs: list[list[tuple[np.ndarray, np.ndarray]]] = []
     try:
         while True:
             picture, numbers = np.load(stream), np.load(stream)
@@ -181,7 +182,7 @@ def _journal_episodes(path: Path) -> Iterator[Episode]:
 
 
 def _commit(folder: Path, journal: Path) -> None:
-    """Each episode is a folder. They move into place first, and the metadata that counts them last."""
+    """The episodes' folders move into place first, and the metadata that counts them last."""
     data = folder / "data"
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
         scratch = Path(name)
@@ -224,7 +225,8 @@ def describe(folder: Path) -> dict[str, Any]:
 
 def demonstrations(folders: Sequence[str], env: Any) -> tuple[np.ndarray, np.ndarray]:
     """Every picture as this env's camera would give it, and each action in this env's units."""
-    world, pictures, actions = env.unwrapped, [], []
+    world, actions = env.unwrapped, []
+    pictures: list[np.ndarray] = []
     for folder in (Path(name).expanduser() for name in folders):
         metadata = _read_metadata(folder)
         for key, ours in (("task", world.task.name), ("control", world.control)):

@@ -38,19 +38,21 @@ def _random_actions(shape: tuple[int, ...]) -> Iterator[np.ndarray]:
     return cycle(np.random.default_rng(0).uniform(-1, 1, (257, *shape)).astype(np.float32))
 
 
-def _batch(count: int = 64, wrapper: str | None = None, **keywords: Any) -> Iterator[int]:
-    envs = gym.make_vec(TASKS["line"], count, **keywords)
+def _batch(
+    count: int = 64, wrapper: str | None = None, task: str = "line", **keywords: Any
+) -> Iterator[int]:
+    envs: Any = gym.make_vec(TASKS[task], count, **keywords)
     envs = getattr(sim2real_wrappers.vector, wrapper)(envs) if wrapper else envs
     envs.reset(seed=0)
-    for actions in _random_actions((count, 4)):
+    for actions in _random_actions(envs.action_space.shape):
         envs.step(actions)
         yield count
 
 
-def _single() -> Iterator[int]:
-    env = gym.make(TASKS["line"])
+def _single(task: str = "line") -> Iterator[int]:
+    env: Any = gym.make(TASKS[task])
     env.reset(seed=0)
-    for action in _random_actions((4,)):
+    for action in _random_actions(env.action_space.shape):
         if any(env.step(action)[2:4]):
             env.reset()
         yield 1
@@ -101,6 +103,11 @@ _CASES = {
     "batch of 64, WaypointObservation": _Case(partial(_batch, wrapper="WaypointObservation")),
     "batch of 64, SB3VecEnv": _Case(_sb3, "stable_baselines3"),
     _POLICY: _Case(_shipped_policy),
+    "detective, batch of 64": _Case(partial(_batch, task="detective")),
+    "detective, batch of 64, all over the course": _Case(
+        partial(_batch, task="detective", start="anywhere")
+    ),
+    "detective, one env": _Case(partial(_single, "detective")),
     _VIZDOOM: _Case(peers.vizdoom_gray, "vizdoom"),
     "mujoco-tube": _Case(peers.mujoco_tube, "mujoco"),
     "pybullet-tube": _Case(peers.pybullet_tube, "pybullet"),
@@ -149,7 +156,8 @@ def measure(out: Path, seconds: float = 1.5) -> list[Table]:
         Table(
             "Speed",
             rows,
-            "200×200 colour on one core unless stated, with default settings, random actions and "
+            "Line following at 200×200 in colour on one core unless stated, with default "
+            "settings, random actions and "
             f"resets. Each figure is the median of {_ROUNDS} fresh processes.",
         ),
         Table(

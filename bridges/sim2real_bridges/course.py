@@ -50,7 +50,7 @@ class RosTracker(ScoreTracker):
 
 
 class Rescue:
-    """Teleports to the next pink line if the view stands still, or no board comes. Then gives up."""
+    """Teleports to the next pink line if the view stands still, or if no board comes."""
 
     def __init__(self, tracker: ScoreTracker, clues: Clues) -> None:
         self._tracker, self._clues = tracker, clues

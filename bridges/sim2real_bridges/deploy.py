@@ -35,7 +35,7 @@ def deploy(
     rate_hz: float | None = None,
     may_teleport: bool = True,
 ) -> dict[str, Any]:
-    """Return a summary after Ctrl-C, SIGTERM, a limit or the last board. A fault raises `RobotFault`."""
+    """Return a summary after a signal, a limit or the last board. A fault raises `RobotFault`."""
     if policy.uses_truth:
         raise UsageError(
             "this policy needs a simulator's truth, which a robot does not have. If it acts on "

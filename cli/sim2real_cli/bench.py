@@ -18,7 +18,9 @@ from .options import Command, new_name
 class Bench(Command):
     """Reproduce one table, and write it as JSON and Markdown."""
 
-    name: Annotated[Literal["speed", "line-masks", "line-flight"], tyro.conf.Positional]
+    name: Annotated[
+        Literal["speed", "line-masks", "line-flight", "detective"], tyro.conf.Positional
+    ]
     out: Path | None = None
     """Where results go. Models already trained there are reused. The default is under runs/."""
     seconds: float | None = None
@@ -27,14 +29,20 @@ class Bench(Command):
     """line-masks: a folder of real photos, with images/ and masks/."""
     backgrounds: Path | None = None
     """line-masks, line-flight: a folder with photos/ (as Places) and textures/ (as DTD)."""
+    policy: str | None = None
+    """detective: a bundle, in place of the shipped one."""
+    boards: Path | None = None
+    """detective: a folder of real frames, with a labels.csv of file, clue and quality."""
+    rig: Path | None = None
+    """detective: the folder of a Gazebo rig, whose run script judges a controller."""
     budget: Literal["smoke", "cpu", "paper"] | None = None
-    """line-masks, line-flight: how long each row trains (default cpu). The paper's needs a GPU."""
+    """How long each row trains or runs (default cpu). The paper's takes days without a GPU."""
 
     def run(self) -> dict[str, Any]:
         measure = import_extra(
             f"sim2real_benchmarks.{self.name.replace('-', '_')}", "train"
         ).measure
-        options = ("seconds", "photos", "backgrounds", "budget")
+        options = ("seconds", "photos", "backgrounds", "policy", "boards", "rig", "budget")
         given = {name: getattr(self, name) for name in options if getattr(self, name) is not None}
         parameters = inspect.signature(measure).parameters
         for name in options:

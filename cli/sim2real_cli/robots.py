@@ -27,7 +27,7 @@ class RobotCommand(Command):
 
 @dataclass(kw_only=True)
 class Deploy(RobotCommand):
-    """Run a policy on a robot, until Ctrl-C, a limit, a fault or the last board. A drone lands on exit."""
+    """Run a policy on a robot, until Ctrl-C, a limit, a fault or the last board."""
 
     policy: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="POLICY")]
     """A shipped name, a bundle, or your own controller as file.py:name."""
@@ -99,7 +99,7 @@ class ServeRos(RobotCommand):
 
     task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
     episodes: int | None = None
-    """Exit after this many. The default is to go on until Ctrl-C, or one of the detective course."""
+    """Exit after this many. The default is one for the detective, and otherwise no limit."""
     seed: int = EVALUATION_SEED
     delay: float = 0.0
     """Seconds to hold back each picture and odometry report, on top of the robot's own latency."""

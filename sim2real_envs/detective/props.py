@@ -1,5 +1,8 @@
 """The meshes of all that stands on the ground, and the walls that stop the robot."""
 
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 
 from ..engine.scene import Mesh
@@ -15,9 +18,7 @@ _FENCE = [(-6, -2.745), (-6, 2.745), (6, 2.745), (6, -2.745), (-6, -2.745)]
 def fence() -> Mesh:
     """Its picture is about three times as wide as it is tall."""
     ends = np.array(_FENCE)
-    corners = [
-        [(*a, -0.1), (*b, -0.1), (*b, 0.5), (*a, 0.5)] for a, b in zip(ends, ends[1:], strict=False)
-    ]
+    corners = [[(*a, -0.1), (*b, -0.1), (*b, 0.5), (*a, 0.5)] for a, b in pairwise(ends)]
     repeats = np.array([4, 8, 4, 8])[:, None, None] ** np.array([1, 0])
     return faces(corners, M.FOREST, _UPRIGHT_UVS * repeats * (1, 1.2))
 
@@ -87,20 +88,20 @@ def wind_sock() -> Mesh:
     return join(ball((0.01 * (-1) ** i, 0, -0.04 * i), 0.022, M.SOCK) for i in range(9))
 
 
-def pickup(paint: int) -> Mesh:
+def pickup(paint: int, trim: int) -> Mesh:
     """It faces +x, as the other movers do."""
     wheel = placed(
-        lathe([(0, -0.05), (0.02, -0.05), (0.02, 0.05), (0, 0.05)], 6, M.RUBBER),
+        lathe([(0, -0.05), (0.02, -0.05), (0.02, 0.05), (0, 0.05)], 6, trim),
         0,
         (np.pi / 2, 0, 0),
     )
     return join(
         [
             block((0, 0, 0.016), (0.25, 0.092, 0.04), paint),
-            block((0.012, 0, 0.056), (0.085, 0.08, 0.02), M.RUBBER),
+            block((0.012, 0, 0.056), (0.085, 0.08, 0.02), trim),
             block((0.005, 0, 0.076), (0.08, 0.08, 0.007), paint),
             block((-0.02, 0, 0.056), (0.02, 0.082, 0.02), paint),
-            block((0, 0, 0.014), (0.256, 0.07, 0.014), M.RUBBER),
+            block((0, 0, 0.014), (0.256, 0.07, 0.014), trim),
             *(placed(wheel, (x, 0, 0.02)) for x in (-0.07, 0.085)),
         ]
     )
@@ -122,11 +123,11 @@ def baby_yoda() -> Mesh:
 
 def walls() -> np.ndarray:
     """The fence, the tunnel's sides, the boards, and the trunks. Foliage stops nothing."""
-    rows = [(a, b, 0.005, -1, 0.5) for a, b in zip(_FENCE, _FENCE[1:], strict=False)]
+    rows: list[Any] = [(a, b, 0.005, -1, 0.5) for a, b in pairwise(_FENCE)]
     for y in (-2.3 - 0.213, -2.3 + 0.213):
         rows += [((-3.45, y), (-2.85, y), 0.058, -1, 0.6)]
     for x, y, z, yaw in course.BOARDS:
         half = course.FRAME_M[0] / 2 * np.array([np.cos(yaw), np.sin(yaw)])
-        rows += [((x, y) - half, (x, y) + half, 0.005, z - 0.2, z + 0.08)]
+        rows += [(np.subtract((x, y), half), np.add((x, y), half), 0.005, z - 0.2, z + 0.08)]
     posts = *course.FIRS, *course.OAKS, course.GREAT_TREE, course.CACTUS, course.PARKED_CAR
     return np.array(rows + [(at, at, 0.02, -1, 0.3) for at in posts], WALL)

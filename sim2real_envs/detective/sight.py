@@ -23,7 +23,7 @@ class Sight:
         self._renderer, self._worlds = Renderer(scene, _STOCK), worlds
 
     def legible(self, wanted: np.ndarray) -> np.ndarray:
-        """Of the worlds × boards that are wanted, those that are wide enough, whole and unhidden."""
+        """Of the worlds × boards that are wanted, those wide enough, whole and unhidden."""
         layout, bodies, _ = self._worlds
         found, probes = wanted.astype(np.uint8), np.zeros((*wanted.shape, *_PROBES.shape), int)
         _find(bodies, found, probes)

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -47,7 +47,7 @@ _LOOKS = {
     "PAINT": _Look((248, 248, 248), "line"),
     "RED": _Look((244, 0, 0), "stop_line"),
     "PINK": _Look((255, 0, 255), "stop_line"),
-    "WATER": _Look((135, 133, 165), "water"),
+    "WATER": _Look((130, 128, 155), "water"),
     "FOREST": _Look(_WHITE, "scenery", False, FOREST_TEXTURE),
     "BRICK": _Look(_WHITE, "scenery", False, BRICK_TEXTURE),
     "BRIGHT_BRICK": _Look((490, 490, 490), "scenery", False, BRICK_TEXTURE),
@@ -66,7 +66,7 @@ _LOOKS = {
     "ROBE": _Look((68, 54, 58), "npc"),
     "GREEN_SKIN": _Look((50, 130, 40), "npc"),
 }
-M = IntEnum("M", list(_LOOKS), start=0)  # type: ignore[misc]
+M: Any = IntEnum("M", list(_LOOKS), start=0)  # type: ignore[misc]
 """The index of each material. Each board's follow: its frame, its plate and its cells."""
 BOARD_MATERIALS = 2 + len(plate.CELL_CORNERS_PX)
 
@@ -113,7 +113,7 @@ def _noise(rng: np.random.Generator, side: int, *cells: tuple[int, int] | int) -
 
 
 def _blend(picture: np.ndarray, rgb: tuple[int, int, int], share: np.ndarray) -> np.ndarray:
-    return picture + (np.float32(rgb) - picture) * share.clip(0, 1)
+    return picture + (np.array(rgb, np.float32) - picture) * share.clip(0, 1)
 
 
 def _dirt(rng: np.random.Generator, side: int, is_varied: bool) -> np.ndarray:

@@ -19,7 +19,7 @@ from .tracker import SimulatedTracker
 
 
 class Detective(Task):
-    """Drive the ENPH353 course, and report its eight clues. `docs/detective.md` is the reference."""
+    """Drive the ENPH353 course, and report its clues. `docs/detective.md` is the reference."""
 
     name = "detective"
     classes = CLASSES

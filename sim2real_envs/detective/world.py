@@ -2,7 +2,7 @@
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,10 +79,16 @@ def build(edition: int) -> tuple[Scene, Site, np.ndarray, np.ndarray]:
     """Also the materials and instances that every world starts from."""
     rng, land, overhang = np.random.default_rng(0), ground.land(edition), ground.overhang()
     paint = ground.markings(edition, land, overhang)
-    car = placed(props.pickup(M.CAR), (*course.PARKED_CAR, 0), scale=0.3)
+    car = placed(props.pickup(M.CAR, M.BARK), (*course.PARKED_CAR, 0), scale=0.3)
     fixed = join([land, overhang, paint, ground.water(), props.fence(), props.tunnel(), car])
-    meshes = [fixed, props.pedestrian(), props.pickup(M.SILVER), props.baby_yoda(), props.board()]
-    rows = [((0, 0, 0), (0, 0, 0), 1, mesh, 0) for mesh in range(FIRST_BOARD)]
+    meshes = [
+        fixed,
+        props.pedestrian(),
+        props.pickup(M.SILVER, M.RUBBER),
+        props.baby_yoda(),
+        props.board(),
+    ]
+    rows: list[Any] = [((0, 0, 0), (0, 0, 0), 1, mesh, 0) for mesh in range(FIRST_BOARD)]
     for index, (*position, yaw) in enumerate(course.BOARDS):
         rows += [(position, (0, 0, yaw), 1, FIRST_BOARD, len(M) + index * BOARD_MATERIALS)]
     for spots, variants in (
@@ -154,8 +160,8 @@ def _choose_light(stream: np.ndarray, light: Record, dial: float) -> None:
     put(light.towards_sun, unit(add((0.5, -0.1, 0.9), scale(swing, dial))))
     put(light.sun, scale((0.8, 0.8, 0.8), factor(stream, 1.15, dial)))
     put(light.ambient, scale((0.4, 0.4, 0.4), factor(stream, 1.2, dial)))
-    put(light.horizon, _tinted(stream, (0.7, 0.745, 0.86), 1.12, 1.05, dial))
-    put(light.zenith, _tinted(stream, (0.32, 0.375, 0.61), 1.2, 1.08, dial))
+    put(light.horizon, _tinted(stream, (0.675, 0.725, 0.85), 1.12, 1.05, dial))
+    put(light.zenith, _tinted(stream, (0.355, 0.42, 0.68), 1.2, 1.08, dial))
 
 
 @compiled

@@ -117,7 +117,7 @@ class Ros:
 def ros(request, tmp_path):
     version = request.param
     if not (shutil.which("rosmaster") if version == 1 else ROS2_PYTHON.exists()):
-        give_up = pytest.fail if os.environ.get("SIM2REAL_REQUIRE_ROS") else pytest.skip
+        give_up = pytest.fail if os.environ.get("SIM2REAL_REQUIRE_ALL") else pytest.skip
         give_up(
             "ROS 1 is not installed"
             if version == 1

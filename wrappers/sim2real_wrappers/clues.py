@@ -127,7 +127,7 @@ class Clues(Stage):
 def _as_reading(given: Any) -> Reading | None:
     if given is None or isinstance(given, Reading):
         return given
-    pair = (given.get("context"), given.get("clue")) if isinstance(given, Mapping) else given
+    pair: Any = (given.get("context"), given.get("clue")) if isinstance(given, Mapping) else given
     if np.shape(pair) != (2,) or not all(isinstance(text, str) for text in pair):
         raise UsageError(f"a reading is None, or a context and a clue; got {given!r:.80}")
     return Reading(pair[0].strip().upper(), pair[1])

@@ -46,7 +46,9 @@ def find_plates(picture: np.ndarray) -> Iterator[Plate]:
             continue
         hull = cv2.convexHull(cv2.findNonZero((labels[box] == label).view(np.uint8)))
         outline = cv2.approxPolyN(hull, 4).reshape(-1, 2) if len(hull) >= 4 else hull
-        if len(outline) == 4 and (plate := _fitted(picture, (outline + (left, top)) * step, step)):
+        if len(outline) == 4 and (
+            plate := _fitted(picture, np.add(outline, (left, top)) * step, step)
+        ):
             yield plate
         if (tried := tried + 1) == _MOST_CANDIDATES:
             return

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, replace
+from typing import Any
 
 from sim2real_envs import Camera, Robot
 
@@ -37,7 +38,10 @@ def with_reader(driver: Bundle, run: Run, letter_steps: int) -> Bundle:
     shape = math.tan(math.radians(view.fov_deg[1]) / 2) / math.tan(
         math.radians(view.fov_deg[0]) / 2
     )
-    stages = [{"stage": "clues", "model": "letters"}, {"stage": "camera", "camera": asdict(view)}]
+    stages: list[dict[str, Any]] = [
+        {"stage": "clues", "model": "letters"},
+        {"stage": "camera", "camera": asdict(view)},
+    ]
     return replace(
         driver,
         camera=view.resized((round(_READER_PX * shape), _READER_PX)),

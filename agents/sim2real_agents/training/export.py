@@ -75,7 +75,8 @@ def to_onnx(
 
 def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
     """A bundle of the world under `env`, as that is now configured, and of the stages around it."""
-    world, stages, networks = env.unwrapped, [], {"actor": actor}
+    world, networks = env.unwrapped, {"actor": actor}
+    stages: list[dict[str, Any]] = []
     camera = world.camera
     for stage in stages_of(env):
         if isinstance(stage, CameraMatch) and not stages:

@@ -116,7 +116,9 @@ class Job:
         if isinstance(recipe, CueRecipe):
             return CueLearner(self.make_envs, recipe, run).learn()
         if isinstance(recipe, ImitationRecipe):
-            variants = [{"edition": e} for e in EDITIONS] if self.task == "detective" else [{}]
+            variants: list[Any] = (
+                [{"edition": e} for e in EDITIONS] if self.task == "detective" else [{}]
+            )
             batches = [self.make_envs(_WORLDS, threads=usable_cores(), **v) for v in variants]
             shown = None
             if self.recordings:

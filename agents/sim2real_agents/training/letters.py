@@ -29,7 +29,8 @@ def draw_letters(
     rng: np.random.Generator, count: int, cell_px: tuple[float, float] = TRAINED_CELL_PX
 ) -> tuple[np.ndarray, np.ndarray]:
     """Crops, and their indices in the alphabet."""
-    blank, crops, labels = plate.blank_plate()[..., 1].copy(), [], []
+    blank, crops = plate.blank_plate()[..., 1].copy(), []
+    labels: list[np.ndarray] = []
     while sum(map(len, labels)) < count:
         symbols = rng.integers(len(plate.ALPHABET) + 3, size=len(plate.CELL_CORNERS_PX))
         is_letter = symbols < len(plate.ALPHABET)

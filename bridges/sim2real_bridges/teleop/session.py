@@ -27,7 +27,8 @@ class Session:
         self, env: Any, policy: Policy | None, recorder: Recorder, seeds: Iterator[int]
     ) -> None:
         self._env, self._world, self._policy = env, env.unwrapped, policy
-        self._recorder, self._seeds = recorder, seeds
+        self._recorder, self._seeds, self._is_new = recorder, seeds, True
+        self._observation: Any = None
         self._is_robot = isinstance(self._world, RosBridge)
         self._clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
         self.commands = {"record", "save", "discard", "restart"}

@@ -1,8 +1,8 @@
 """What the course is made of: its classes, materials and textures."""
 
-from enum import IntEnum
 from functools import cache
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -66,8 +66,9 @@ _LOOKS = {
     "ROBE": _Look((68, 54, 58), "npc"),
     "GREEN_SKIN": _Look((50, 130, 40), "npc"),
 }
-M: Any = IntEnum("M", list(_LOOKS), start=0)  # type: ignore[misc]
+M = SimpleNamespace(**{name: index for index, name in enumerate(_LOOKS)})
 """The index of each material. Each board's follow: its frame, its plate and its cells."""
+FIRST_BOARD_MATERIAL = len(_LOOKS)
 BOARD_MATERIALS = 2 + len(plate.CELL_CORNERS_PX)
 
 

@@ -19,6 +19,7 @@ from .surfaces import (
     BOARD_MATERIALS,
     CHALK_TEXTURE,
     DIRT_TEXTURE,
+    FIRST_BOARD_MATERIAL,
     FOREST_TEXTURE,
     GLYPH_TEXTURE,
     VARIANTS,
@@ -33,8 +34,8 @@ FIRST_BOARD = 1 + npcs.COUNT  # among the instances, after the land and the NPCs
 _FIRST_PLANT = FIRST_BOARD + BOARD_COUNT
 _TREE_VARIANTS = 3
 _APPROACHES_M = ((0.8, 2.4), (7.0, 11.5), (24.0, 27.0), (25.0, 29.0))
-_FIRST_BOARD_MATERIAL, _SPACE = len(M), len(plate.ALPHABET)
-_DIRT, _DIRT_ROAD, _CHALK, _FOREST = map(int, (M.DIRT, M.DIRT_ROAD, M.CHALK, M.FOREST))
+_SPACE = len(plate.ALPHABET)
+_DIRT, _DIRT_ROAD, _CHALK, _FOREST = M.DIRT, M.DIRT_ROAD, M.CHALK, M.FOREST
 
 RUN = record(
     npcs=(npcs.NPC, npcs.COUNT),
@@ -90,7 +91,9 @@ def build(edition: int) -> tuple[Scene, Site, np.ndarray, np.ndarray]:
     ]
     rows: list[Any] = [((0, 0, 0), (0, 0, 0), 1, mesh, 0) for mesh in range(FIRST_BOARD)]
     for index, (*position, yaw) in enumerate(course.BOARDS):
-        rows += [(position, (0, 0, yaw), 1, FIRST_BOARD, len(M) + index * BOARD_MATERIALS)]
+        rows += [
+            (position, (0, 0, yaw), 1, FIRST_BOARD, FIRST_BOARD_MATERIAL + index * BOARD_MATERIALS)
+        ]
     for spots, variants in (
         (course.FIRS, [props.fir(rng) for _ in range(_TREE_VARIANTS)]),
         (course.OAKS, [props.oak(rng) for _ in range(_TREE_VARIANTS)]),
@@ -166,7 +169,7 @@ def _choose_light(stream: np.ndarray, light: Record, dial: float) -> None:
 
 @compiled
 def _choose_materials(stream: np.ndarray, materials: np.ndarray, dial: float) -> None:
-    for index in range(_FIRST_BOARD_MATERIAL):
+    for index in range(FIRST_BOARD_MATERIAL):
         level, hue = (1.4, 1.12) if index >= _FOREST else (1.12, 1.06)
         put(materials[index].colour, _tinted(stream, materials[index].colour, level, hue, dial))
     variant, sharpness = pick(stream, VARIANTS * dial), 8 * factor(stream, 4.0, dial)

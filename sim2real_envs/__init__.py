@@ -10,7 +10,11 @@ from .errors import UsageError, check_choice
 
 __all__ = ["TASKS", "Camera", "Mount", "Robot", "UsageError"]
 
-TASKS = {"line": "Sim2Real/LineFollowing-v0", "detective": "Sim2Real/Detective-v0"}
+TASKS = {
+    "line": "Sim2Real/LineFollowing-v0",
+    "campus": "Sim2Real/CampusDriving-v0",
+    "detective": "Sim2Real/Detective-v0",
+}
 """The env id of each task."""
 
 # The core keeps time and checks the order of calls itself, so `gym.make` adds no wrapper.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import turn, wrap_angle
+from ..engine.geometry import boxes_overlap, turn, wrap_angle
 from ..engine.jit import Record, compiled, inlined
 from ..engine.rng import pick, uniform
 from ..engine.scene import record
@@ -75,14 +75,7 @@ def walk(stream: np.ndarray, npc: Record, kind: int, dt_s: float) -> None:
 
 @inlined
 def touches(npc: Record, kind: int, x: float, y: float, yaw: float) -> bool:
-    """Whether its box overlaps the robot's: no side of either separates them."""
-    dx, dy = npc.x - x, npc.y - y
-    if dx * dx + dy * dy > 0.09:
-        return False
-    c, s = abs(math.cos(npc.yaw - yaw)), abs(math.sin(npc.yaw - yaw))
-    ours, theirs = (CHASSIS.half_length_m, CHASSIS.half_width_m), _HALF_SIZES_M[kind]
-    for heading, a, b in ((yaw, ours, theirs), (npc.yaw + 0.0, theirs, ours)):
-        ahead, left = turn(dx, dy, -heading)
-        if abs(ahead) > a[0] + c * b[0] + s * b[1] or abs(left) > a[1] + s * b[0] + c * b[1]:
-            return False
-    return True
+    dx, dy, ours = npc.x - x, npc.y - y, (CHASSIS.half_length_m, CHASSIS.half_width_m)
+    return dx * dx + dy * dy < 0.09 and boxes_overlap(
+        dx, dy, yaw, ours, npc.yaw, _HALF_SIZES_M[kind]
+    )

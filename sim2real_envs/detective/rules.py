@@ -23,6 +23,7 @@ _FALL_COST = 5.0  # of reward, and not of score
 _APART_S, _BACK_ON_ROAD_S = 2.0, 1.0  # before the same fault counts again
 _END_WITHIN_M, _END_WAIT_S = 0.25, 2.0
 _SUNK_M = -0.1
+_FIELD_X = -3.1  # beyond it, any way across is as good as the route
 
 
 @kernel
@@ -111,7 +112,7 @@ def _follow_route(site: Site, run: Record, body: Record, is_on_road: bool, step_
     piece, route_m, gap_m = locate(
         points, along_m, x, y, run.route_piece - reach, run.route_piece + reach
     )
-    if was_placed or gap_m > 0.4:
+    if was_placed or (gap_m > 0.4 and x > _FIELD_X):
         anywhere = locate(points, along_m, x, y, 0, len(points))
         if was_placed or anywhere[2] < gap_m - 0.2:
             piece, route_m, gap_m = anywhere

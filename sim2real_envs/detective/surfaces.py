@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ..engine.scene import MATERIAL, NO_TEXTURE
+from ..engine.textures import blend, finished, noise
 from . import plate
 
 CLASSES = {
@@ -101,47 +102,31 @@ def textures() -> list[np.ndarray]:
     return [*dirts, *chalks, *forests, _bricks(), plate.blank_plate(), *letters]
 
 
-def _noise(rng: np.random.Generator, side: int, *cells: tuple[int, int] | int) -> np.ndarray:
-    """It tiles, has unit variance, and is a sum of grids with so many cells a side."""
-    total = np.zeros((side, side), np.float32)
-    for count in cells:
-        shape = np.broadcast_to(np.minimum(count, side), 2)
-        grid = np.pad(rng.standard_normal(shape, np.float32), 2, "wrap")
-        margins = 2 * side // shape
-        fine = cv2.resize(grid, (side + 2 * margins)[::-1].tolist(), interpolation=cv2.INTER_CUBIC)
-        total += fine[margins[0] : margins[0] + side, margins[1] : margins[1] + side]
-    return (total / total.std())[..., None]
-
-
-def _blend(picture: np.ndarray, rgb: tuple[int, int, int], share: np.ndarray) -> np.ndarray:
-    return picture + (np.array(rgb, np.float32) - picture) * share.clip(0, 1)
-
-
 def _dirt(rng: np.random.Generator, side: int, is_varied: bool) -> np.ndarray:
     """Moss, with bare patches and pale litter."""
     bare, red, grain = rng.uniform(0.5, 1.5, 3).tolist() if is_varied else (1, 1, 1)
     picture = np.array([150, 152, 70], np.float32)
-    picture = _blend(picture, (156, 140, 106), bare * (0.45 + 0.35 * _noise(rng, side, 8, 32, 128)))
-    picture = _blend(picture, (156, 120, 98), 0.6 * _noise(rng, side, 8, 16, 128) - 0.8 * red)
-    picture = _blend(picture, (205, 190, 155), grain * (_noise(rng, side, 256, 512) - 1.8))
-    picture *= 1 + 0.075 * grain * _noise(rng, side, 16, 64, 256, 512)
-    return picture.clip(0, 255).astype(np.uint8)
+    picture = blend(picture, (156, 140, 106), bare * (0.45 + 0.35 * noise(rng, side, 8, 32, 128)))
+    picture = blend(picture, (156, 120, 98), 0.6 * noise(rng, side, 8, 16, 128) - 0.8 * red)
+    picture = blend(picture, (205, 190, 155), grain * (noise(rng, side, 256, 512) - 1.8))
+    picture *= 1 + 0.075 * grain * noise(rng, side, 16, 64, 256, 512)
+    return finished(picture)
 
 
 def _forest(rng: np.random.Generator, side: int = 256) -> np.ndarray:
     """Trunks in mist, above undergrowth."""
     down = np.linspace(0, 1, side, dtype=np.float32)[:, None, None]
-    picture = _blend(
-        np.array([240, 243, 242]), (105, 128, 112), 1.2 * down + 0.25 * _noise(rng, side, 8)
+    picture = blend(
+        np.array([240, 243, 242]), (105, 128, 112), 1.2 * down + 0.25 * noise(rng, side, 8)
     )
-    picture = _blend(picture, (85, 112, 88), 0.1 + 0.4 * down + 0.25 * _noise(rng, side, 16, 64))
-    picture = _blend(
+    picture = blend(picture, (85, 112, 88), 0.1 + 0.4 * down + 0.25 * noise(rng, side, 16, 64))
+    picture = blend(
         picture,
         (58, 66, 58),
-        0.15 + 0.4 * down + 0.4 * _noise(rng, side, (2, 16), (2, 32), (4, 64)),
+        0.15 + 0.4 * down + 0.4 * noise(rng, side, (2, 16), (2, 32), (4, 64)),
     )
-    picture = _blend(picture, (62, 84, 52), 5 * (down - 0.7) + 0.4 * _noise(rng, side, 16, 64))
-    return (picture * (1 + 0.15 * _noise(rng, side, 32, 128))).clip(0, 255).astype(np.uint8)
+    picture = blend(picture, (62, 84, 52), 5 * (down - 0.7) + 0.4 * noise(rng, side, 16, 64))
+    return finished(picture * (1 + 0.15 * noise(rng, side, 32, 128)))
 
 
 def _bricks() -> np.ndarray:

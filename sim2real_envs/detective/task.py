@@ -54,7 +54,9 @@ class Detective(Task):
         self.runs = np.zeros(count, world.RUN)
         return Layout.empty(count, len(self._materials), len(self._instances), 0)
 
-    def reset(self, worlds: Worlds, which: np.ndarray, randomize: float) -> None:
+    def reset(
+        self, worlds: Worlds, which: np.ndarray, randomize: float, poses: np.ndarray | None
+    ) -> None:
         layout = worlds.layout
         layout.materials[which], layout.instances[which] = self._materials, self._instances
         self.runs[which] = 0

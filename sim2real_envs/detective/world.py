@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.geometry import add, dot, put, scale, unit
+from ..engine.geometry import add, dot, mix, put, scale, unit
 from ..engine.jit import Record, compiled, inlined, kernel
 from ..engine.paths import distances_along, evenly_spaced, point_at
-from ..engine.rng import factor, jitter, pick, uniform
+from ..engine.rng import factor, jitter, pick, tinted, uniform
 from ..engine.scene import INSTANCE, Scene, record
 from ..engine.shapes import join, placed
 from ..engine.task import Worlds
@@ -33,7 +33,8 @@ BOARD_COUNT = len(course.BOARDS)
 FIRST_BOARD = 1 + npcs.COUNT  # among the instances, after the land and the NPCs
 _FIRST_PLANT = FIRST_BOARD + BOARD_COUNT
 _TREE_VARIANTS = 3
-_APPROACHES_M = ((0.8, 2.4), (7.0, 11.5), (24.0, 27.0), (25.0, 29.0))
+_PINK_LINES = tuple(course.PINK_LINES)
+_APPROACHES_M = ((0.8, 2.4), (1.4, 2.4), (7.0, 11.5), (25.5, 29.5))
 _SPACE = len(plate.ALPHABET)
 _DIRT, _DIRT_ROAD, _CHALK, _FOREST = M.DIRT, M.DIRT_ROAD, M.CHALK, M.FOREST
 
@@ -145,33 +146,25 @@ def _choose_clue(stream: np.ndarray, symbols: np.ndarray) -> None:
         symbols[index] = _SPACE if is_space else pick(stream, _SPACE)
 
 
-@inlined
-def _tinted(
-    stream: np.ndarray, colour: np.ndarray, level: float, hue: float, dial: float
-) -> tuple[float, float, float]:
-    gain = factor(stream, level, dial)
-    return (
-        colour[0] * gain * factor(stream, hue, dial),
-        colour[1] * gain * factor(stream, hue, dial),
-        colour[2] * gain * factor(stream, hue, dial),
-    )
-
-
 @compiled
 def _choose_light(stream: np.ndarray, light: Record, dial: float) -> None:
     swing = jitter(stream, 0.25), jitter(stream, 0.25), 0.0
     put(light.towards_sun, unit(add((0.5, -0.1, 0.9), scale(swing, dial))))
     put(light.sun, scale((0.8, 0.8, 0.8), factor(stream, 1.15, dial)))
     put(light.ambient, scale((0.4, 0.4, 0.4), factor(stream, 1.2, dial)))
-    put(light.horizon, _tinted(stream, (0.675, 0.725, 0.85), 1.12, 1.05, dial))
-    put(light.zenith, _tinted(stream, (0.355, 0.42, 0.68), 1.2, 1.08, dial))
+    # Skies vary widely, or a policy on the mountain would steer by the shade of this one.
+    horizon = tinted(stream, (0.675, 0.725, 0.85), 1.2, 1.06, dial)
+    zenith = tinted(stream, (0.355, 0.42, 0.68), 1.3, 1.1, dial)
+    put(light.horizon, mix(horizon, zenith, dial * uniform(stream, 0.0, 1.0) ** 3))
+    put(light.zenith, mix(zenith, horizon, dial * uniform(stream, 0.0, 1.0) ** 3))
+    light.haze = 1.5 * factor(stream, 1.8, dial)
 
 
 @compiled
 def _choose_materials(stream: np.ndarray, materials: np.ndarray, dial: float) -> None:
     for index in range(FIRST_BOARD_MATERIAL):
         level, hue = (1.4, 1.12) if index >= _FOREST else (1.12, 1.06)
-        put(materials[index].colour, _tinted(stream, materials[index].colour, level, hue, dial))
+        put(materials[index].colour, tinted(stream, materials[index].colour, level, hue, dial))
     variant, sharpness = pick(stream, VARIANTS * dial), 8 * factor(stream, 4.0, dial)
     repeats = materials[_DIRT].texture_repeats * factor(stream, 1.6, dial)
     for index in (_DIRT, _DIRT_ROAD, _CHALK):
@@ -232,8 +225,10 @@ def _anywhere(stream: np.ndarray, route: Path) -> tuple[float, float, float]:
         first_m, last_m = _APPROACHES_M[pick(stream, len(_APPROACHES_M))]
         distance_m = uniform(stream, first_m, last_m)
     x, y, yaw = point_at(route.points, route.along_m, distance_m)
+    if pick(stream, 30) == 0:
+        x, y, yaw = _PINK_LINES[pick(stream, len(_PINK_LINES))]
     spread = uniform(stream, 0.0, 1.0) ** 2
-    reach_m = 0.45 if x < -4.1 else 0.2 if x > 0 else 0.08
+    reach_m = 0.3 if x < -4.1 else 0.2 if x > 0 else 0.1
     left_m = jitter(stream, reach_m * math.sqrt(spread))
     x, y = x - left_m * math.sin(yaw), y + left_m * math.cos(yaw)
     return x, y, yaw + jitter(stream, 0.2 + 1.2 * spread)

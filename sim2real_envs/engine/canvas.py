@@ -125,6 +125,6 @@ def clear(canvas: Canvas, view: View, light: Record) -> None:
         for column in range(0, view.width, simd.WIDTH):
             x = (columns_from(column) - cx) / view.fx
             sine = simd.maximum(on_plane(up, x, y) / simd.sqrt(x * x + (y * y + 1)), 0.0)
-            haze = simd.minimum(1.5 * (1 - sine) * (1 - sine) * (1 - sine), 1.0)
+            haze = simd.minimum(light.haze * (1 - sine) * (1 - sine) * (1 - sine), 1.0)
             sky = pack(mix(zenith, horizon, haze))
             simd.store(canvas.pixels, row * canvas.stride + column, sky)

@@ -108,3 +108,16 @@ def wrap_angle(angle: float) -> float:
 @inlined
 def clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
+
+
+@inlined
+def boxes_overlap(
+    dx: float, dy: float, yaw: float, halves: Vector, other_yaw: float, other_halves: Vector
+) -> bool:
+    """Two rectangles, by half their length and width, overlap if no side of either parts them."""
+    c, s = abs(math.cos(other_yaw - yaw)), abs(math.sin(other_yaw - yaw))
+    for heading, a, b in ((yaw, halves, other_halves), (other_yaw, other_halves, halves)):
+        ahead, left = turn(dx, dy, -heading)
+        if abs(ahead) > a[0] + c * b[0] + s * b[1] or abs(left) > a[1] + s * b[0] + c * b[1]:
+            return False
+    return True

@@ -41,11 +41,28 @@ from .geometry import (
     unit,
 )
 from .jit import Record, compiled, inlined
-from .scene import NO_TEXTURE, PLAIN_TEXEL, TUBE_OVERLAP_RADII, PackedScene
+from .scene import NO_MESH, NO_TEXTURE, PLAIN_TEXEL, TUBE_OVERLAP_RADII, PackedScene
 
 _STRIP_UVS = np.array([[0.0, 1], [1, 1], [1, 0]])
 _SEAM_PX = 1e-4  # neighbours overlap by this much, so that rounding opens no crack
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits of a float32
+
+
+@inlined
+def mesh_to_draw(view: View, scene: PackedScene, instance: Record) -> int:
+    """The level of detail that suits the instance, or `NO_MESH` if it cannot be seen."""
+    index, origin = (
+        instance.mesh,
+        apply(view.optical_from_world, subtract(instance.position, view.eye)),
+    )
+    if scene.meshes[index].colour_only and not view.shaded:
+        return NO_MESH
+    if not in_view(view, origin, scene.meshes[index].radius * instance.scale):
+        return NO_MESH
+    px_per_m = view.fx * instance.scale / max(origin[2], NEAR_M)
+    while index != NO_MESH and px_per_m < scene.meshes[index].least_px_per_m:
+        index = scene.meshes[index].simpler
+    return index
 
 
 @compiled
@@ -54,6 +71,7 @@ def draw_instance(
     view: View,
     scene: PackedScene,
     instance: Record,
+    mesh: int,
     materials: np.ndarray,
     light: Record,
 ) -> None:
@@ -66,7 +84,7 @@ def draw_instance(
     projection, offset = compose(intrinsics, optical_from_mesh), apply(intrinsics, origin)
     eye = scale(apply(transpose(turned), origin), -1 / size)
 
-    for index in range(scene.first_cell[instance.mesh], scene.first_cell[instance.mesh + 1]):
+    for index in range(scene.first_cell[mesh], scene.first_cell[mesh + 1]):
         cell = scene.cells[index]
         if not in_view(
             view, add(apply(optical_from_mesh, cell.centre), origin), cell.radius * size
@@ -77,7 +95,9 @@ def draw_instance(
             if dot(subtract(eye, face.corners[0]), face.normal) <= 0:
                 continue
             material = materials[instance.first_material + face.material]
-            colour = lit(material.colour, light, max(0.0, dot(towards_sun, face.normal)))
+            colour = scale(material.colour, 1.0)
+            if view.shaded and not material.glows:
+                colour = lit(colour, light, max(0.0, dot(towards_sun, face.normal)))
             _draw_face(
                 canvas, view, scene, _project(face, projection, offset), face.uvs, material, colour
             )

@@ -10,9 +10,9 @@ from .camera import OPTICAL_FROM_MOUNT, Camera
 from .canvas import FAR_M, SPARE_ROWS, Canvas, View, clear
 from .geometry import add, apply, compose, rotation, transpose
 from .jit import Record, compiled, inlined, kernel
-from .raster_faces import draw_instance, draw_strips
+from .raster_faces import draw_instance, draw_strips, mesh_to_draw
 from .raster_tubes import draw_tubes
-from .scene import PLAIN_TEXEL, XYZ, Layout, PackedScene, Scene, record
+from .scene import NO_MESH, PLAIN_TEXEL, XYZ, Layout, PackedScene, Scene, record
 from .threads import take_ticket, thread_pool
 
 LAYERS = ("colour", "labels", "depth")
@@ -99,8 +99,9 @@ def _draw(
         light, materials = layout.lights[world], layout.materials[world]
         clear(canvas, view, light)
         for instance in layout.instances[world]:
-            if instance.scale > 0:
-                draw_instance(canvas, view, scene, instance, materials, light)
+            mesh = mesh_to_draw(view, scene, instance) if instance.scale > 0 else NO_MESH
+            if mesh != NO_MESH:
+                draw_instance(canvas, view, scene, instance, mesh, materials, light)
         draw_strips(canvas, view, scene, layout.tubes[world], materials, light)
         draw_tubes(canvas, view, layout.tubes[world], materials, light)
         if layer == _COLOUR:

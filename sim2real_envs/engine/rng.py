@@ -5,6 +5,7 @@ A stream is a `uint64` array of one element, which SplitMix64 advances.
 
 import numpy as np
 
+from .geometry import Vector
 from .jit import inlined
 
 
@@ -38,3 +39,16 @@ def factor(stream: np.ndarray, most: float, dial: float) -> float:
 def pick(stream: np.ndarray, count: float) -> int:
     """A whole number from 0, below `count`; 0 if `count` is."""
     return int(uniform(stream, 0.0, count))
+
+
+@inlined
+def tinted(
+    stream: np.ndarray, colour: Vector, level: float, hue: float, dial: float
+) -> tuple[float, float, float]:
+    """A colour whose brightness varies by up to the factor `level`, and each channel by `hue`."""
+    gain = factor(stream, level, dial)
+    return (
+        colour[0] * gain * factor(stream, hue, dial),
+        colour[1] * gain * factor(stream, hue, dial),
+        colour[2] * gain * factor(stream, hue, dial),
+    )

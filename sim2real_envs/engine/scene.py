@@ -3,7 +3,7 @@
 A task only describes. The renderer draws the description, and other back ends load it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 MAX_TEXTURE_SIDE_PX = 2048
-NO_TEXTURE = -1
+NO_TEXTURE = NO_MESH = -1
 TUBE_OVERLAP_RADII = 0.15  # past each end, which closes the outside of a bend of up to 17°
 PLAIN_TEXEL = 0  # the index of a texel that leaves a colour as it is
 
@@ -25,20 +25,23 @@ XYZ = RGB = ("f8", 3)
 
 # Colours run from 0 to 1. A material's colour multiplies its texture, and may then reach 2.
 # Up to 1 + `sharpness` texels may share a pixel. A ghost is seen, and stops nothing.
+# What glows takes no light.
 MATERIAL = record(
     colour=RGB, gloss="f8", texture_repeats="f8", sharpness="f8",
-    texture="i4", label="u1", is_ghost="?",
+    texture="i4", label="u1", is_ghost="?", glows="?",
 )  # fmt: skip
 # A placed mesh, hidden while its scale is 0. Its faces count materials from `first_material`.
 INSTANCE = record(position=XYZ, angles=XYZ, scale="f8", mesh="i4", first_material="i4")
 # An open-ended cylinder, hidden while its radius is 0: a piece of cable, or a pole.
 # A flat one is a strip of tape that faces up, two radii wide.
 TUBE = record(start=XYZ, end=XYZ, radius="f8", material="i4", is_flat="?")
-# A surface gives its colour × (ambient + sun × cosine). The sky has label 0.
-LIGHT = record(towards_sun=XYZ, sun=RGB, ambient=RGB, horizon=RGB, zenith=RGB)
+# A surface gives its colour × (ambient + sun × cosine). The sky has label 0. The more
+# haze, the higher the horizon's colour reaches.
+LIGHT = record(towards_sun=XYZ, sun=RGB, ambient=RGB, horizon=RGB, zenith=RGB, haze="f8")
 
 _FACE = record(corners=("f4", (4, 3)), uvs=("f4", (3, 2)), normal=("f4", 3), material="i4")
 _CELL = record(centre=XYZ, radius="f8", first_face="i4", end_face="i4")
+_MESH = record(radius="f8", least_px_per_m="f8", simpler="i8", colour_only="?")
 _TEXTURE = record(first_texel="i8", side_log2="i8")
 
 
@@ -78,12 +81,23 @@ class Mesh:
         return Mesh(self.corners[:, ::-1], self.uvs[:, ::-1], self.materials)
 
 
+class Detail(NamedTuple):
+    """When a mesh is not worth drawing."""
+
+    least_px_per_m: float = 0.0
+    simpler: int | None = None
+    """The mesh to draw when it is smaller than that in the picture, if any."""
+    colour_only: bool = False
+    """For paint and clouds, which change no label."""
+
+
 class PackedScene(NamedTuple):
     """A scene as the renderer reads it. Mesh m has the cells from `first_cell[m]` to the next's."""
 
     faces: np.ndarray
     cells: np.ndarray
     first_cell: np.ndarray
+    meshes: np.ndarray
     textures: np.ndarray
     texels: np.ndarray
 
@@ -93,23 +107,33 @@ class Scene:
 
     Args:
         textures: RGB `uint8` pictures, which repeat.
+        details: by the mesh's index.
     """
 
     def __init__(
-        self, meshes: Sequence[Mesh], textures: Sequence[np.ndarray] = (), cell_m: float = 4.0
+        self,
+        meshes: Sequence[Mesh],
+        textures: Sequence[np.ndarray] = (),
+        cell_m: float = 4.0,
+        details: Mapping[int, Detail] | None = None,
     ) -> None:
         self.meshes, self.textures = meshes, textures
         groups = [_group_by_cell(mesh, cell_m) for mesh in meshes]
         cells = [faces for group in groups for faces in group]
+        faces = np.concatenate([np.zeros(0, _FACE), *cells])
         # A grey texture comes first. Its texels are 128, which is 1 in a product of bytes.
         textures = [np.full((4, 4, 3), 128, np.uint8), *textures]
         chains = [_mip_chain(texture) for texture in textures]
         starts = np.cumsum([0, *map(len, chains)])
         sides_log2 = [_side_log2(texture) for texture in textures]
         self.packed = PackedScene(
-            faces=np.concatenate([np.zeros(0, _FACE), *cells]),
-            cells=_bounding_spheres(cells),
+            faces=faces,
+            cells=_bounding_spheres(faces, list(map(len, cells))),
             first_cell=np.cumsum([0, *map(len, groups)]),
+            meshes=np.array(
+                [_described(m, (details or {}).get(i, Detail())) for i, m in enumerate(meshes)],
+                _MESH,
+            ),
             textures=np.array(list(zip(starts, sides_log2, strict=False)), _TEXTURE),
             texels=np.concatenate(chains),
         )
@@ -133,6 +157,12 @@ class Layout(NamedTuple):
         )
 
 
+def _described(mesh: Mesh, detail: Detail) -> tuple[float, float, int, bool]:
+    radius_m = np.linalg.norm(mesh.corners, axis=2).max(initial=0)
+    simpler = NO_MESH if detail.simpler is None else detail.simpler
+    return radius_m, detail.least_px_per_m, simpler, detail.colour_only
+
+
 def _group_by_cell(mesh: Mesh, cell_m: float) -> list[np.ndarray]:
     corners = np.asarray(mesh.corners, float)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
@@ -144,14 +174,20 @@ def _group_by_cell(mesh: Mesh, cell_m: float) -> list[np.ndarray]:
     return np.split(faces[np.argsort(cell.ravel(), kind="stable")], np.cumsum(counts)[:-1])
 
 
-def _bounding_spheres(cells: list[np.ndarray]) -> np.ndarray:
-    spheres, first = np.zeros(len(cells), _CELL), 0
-    for index, faces in enumerate(cells):
-        points = faces["corners"].reshape(-1, 3)
-        centre = (points.min(axis=0) + points.max(axis=0)) / 2
-        radius = np.linalg.norm(points - centre, axis=1).max()
-        spheres[index] = centre, radius, first, first + len(faces)
-        first += len(faces)
+def _bounding_spheres(faces: np.ndarray, counts: list[int]) -> np.ndarray:
+    spheres = np.zeros(len(counts), _CELL)
+    if len(faces):
+        corners, firsts = faces["corners"], np.cumsum([0, *counts[:-1]])
+        low, high = (
+            np.minimum.reduceat(corners.min(1), firsts),
+            np.maximum.reduceat(corners.max(1), firsts),
+        )
+        spheres["centre"], spheres["first_face"] = (low + high) / 2, firsts
+        reach = np.linalg.norm(corners - spheres["centre"].repeat(counts, axis=0)[:, None], axis=2)
+        spheres["radius"], spheres["end_face"] = (
+            np.maximum.reduceat(reach.max(1), firsts),
+            firsts + counts,
+        )
     return spheres
 
 

@@ -97,12 +97,13 @@ class Simulator:
     def seed(self, world: int, seed: int | None) -> None:
         state = np.random.SeedSequence(seed).generate_state(1, np.uint64)
         self.worlds.episodes["seeds"][world] = state
+        self.worlds.episodes["serial"][world] = int(state[0] if seed is None else seed) % 2**62 - 1
 
     def reset(self, which: np.ndarray, poses: np.ndarray | None = None) -> None:
         """Start new episodes, at the x, y and yaw in each row of `poses` if it is given."""
         bodies, episodes = self.worlds.bodies, self.worlds.episodes
         _begin(episodes, self.vehicles, which)
-        self.task.reset(self.worlds, which, self.randomize)
+        self.task.reset(self.worlds, which, self.randomize, poses)
         self._place(which, poses)
         _launch(self.vehicles, bodies, which, self._timing, self.task.spread, self.randomize)
         self.backend.load(which)
@@ -193,7 +194,7 @@ def _begin(episodes: np.ndarray, vehicles: np.ndarray, which: np.ndarray) -> Non
         episode = episodes[world]
         episode.stream[0] = next_bits(episode.seeds)
         vehicles[world].stream[0] = next_bits(episode.seeds)
-        episode.steps, episode.truncated = 0, False
+        episode.serial, episode.steps, episode.truncated = episode.serial + 1, 0, False
 
 
 @kernel
@@ -230,6 +231,7 @@ def _act(
     for world in which:
         vehicle, episode = vehicles[world], episodes[world]
         send(vehicle, actions[world], action_scale, axes)
+        put(episode.action, vehicle.action)
         episode.steps += 1
         vehicle.due_substep = round(episode.steps * PHYSICS_HZ / rate_hz)
         bodies[world].noise_seed = next_bits(vehicle.stream)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from .scene import XYZ, Layout, Scene, record
 from .terrain import Terrain
 from .vehicle import Spread
 
-# The core sets the first row of fields, and a task's `judge` the second.
+# The core sets the first row of fields, and a task's `judge` the second. `serial` is the seed,
+# and counts on from it at each later reset. `action` is the latest, in SI units.
 EPISODE = record(
-    seeds=("u8", 1), stream=("u8", 1), steps="i8", truncated="?",
+    seeds=("u8", 1), stream=("u8", 1), serial="i8", steps="i8", action=("f8", 4), truncated="?",
     reward="f8", progress_m="f8", waypoint=XYZ, terminated="?", success="?",
 )  # fmt: skip
 
@@ -41,6 +42,8 @@ class Task(ABC):
     spread: ClassVar[Spread] = Spread()
     figures: ClassVar[tuple[str, ...]] = ()
     """The keys of `info` that an evaluation averages at each episode's end."""
+    evaluation_keywords: ClassVar[Mapping[str, Any]] = {}
+    """What a policy's own env is made with, so that it is not tested on what it trained on."""
 
     robot: Robot
     scene: Scene
@@ -53,8 +56,13 @@ class Task(ABC):
         """Make room for `count` worlds. Called once."""
 
     @abstractmethod
-    def reset(self, worlds: Worlds, which: np.ndarray, randomize: float) -> None:
-        """Write a new layout, and the body's starting position and angles."""
+    def reset(
+        self, worlds: Worlds, which: np.ndarray, randomize: float, poses: np.ndarray | None
+    ) -> None:
+        """Write a new layout, and the body's starting position and angles.
+
+        The core then moves the bodies to `poses`, if the user gave any.
+        """
 
     @abstractmethod
     def judge(self, worlds: Worlds, which: np.ndarray, step_s: float) -> None:
@@ -73,4 +81,8 @@ class Task(ABC):
 
     def expert_velocities(self) -> np.ndarray | None:
         """A row for each world, on the robot's axes. None has the expert head for the waypoint."""
+        return None
+
+    def from_above(self, worlds: Worlds, index: int) -> np.ndarray | None:
+        """A map of one world, 288 pixels square, where the route alone would tell too little."""
         return None

@@ -29,6 +29,7 @@ def choose_light(stream: np.ndarray, light: Record, dial: float) -> None:
     put(light.ambient, scale(_tint(stream, 1.1, dial), total * (1 - sun_share)))
     put(light.horizon, (0.85, 0.85, 0.85))
     put(light.zenith, (0.95, 0.95, 0.95))
+    light.haze = 1.0
 
 
 @compiled

@@ -83,7 +83,9 @@ class LineFollowing(Task):
         materials = world.FIRST_STRAY_MATERIAL + strays + room.MATERIALS
         return Layout.empty(count, materials, 1 if self.robot.flies else 2 + room.FURNITURE, tubes)
 
-    def reset(self, worlds: Worlds, which: np.ndarray, randomize: float) -> None:
+    def reset(
+        self, worlds: Worlds, which: np.ndarray, randomize: float, poses: np.ndarray | None
+    ) -> None:
         world.lay_out(worlds, self._courses, self._design, which, randomize)
 
     def judge(self, worlds: Worlds, which: np.ndarray, step_s: float) -> None:

@@ -19,6 +19,7 @@ class Flights(NamedTuple):
     velocities: np.ndarray  # the expert's, in SI units
     actions: np.ndarray  # the expert's
     flight: np.ndarray
+    piloted: np.ndarray  # the actions that the pilot chose
 
     def rows(self, chosen: np.ndarray) -> "Flights":
         return Flights(*(column[chosen] if len(column) else column for column in self))
@@ -48,6 +49,7 @@ def record_flights(
     spread = wobble * rng.random((count, 1)) ** 2 * np.sqrt(1 - _WOBBLE_MEMORY**2)
     for step in range(steps):
         wanted = world.expert_action()
+        piloted = pilot(observations) if pilot else wanted
         masks = world.draw("labels") if with_masks else np.zeros((0, 0), np.uint8)
         row = (
             observations,
@@ -56,6 +58,7 @@ def record_flights(
             world.simulator.expert_velocities(),
             wanted,
             flight,
+            piloted,
         )
         columns = columns or [
             np.empty((len(part), steps, *part.shape[1:]), part.dtype) for part in row
@@ -64,9 +67,7 @@ def record_flights(
             column[:, step] = part
 
         drift = _WOBBLE_MEMORY * drift + spread * rng.standard_normal(drift.shape)
-        observations, _, terminated, truncated, info = envs.step(
-            (pilot(observations) if pilot else wanted) + drift
-        )
+        observations, _, terminated, truncated, info = envs.step(piloted + drift)
         ended = terminated | truncated | bool(longest_steps and (step + 1) % longest_steps == 0)
         if ended.any():
             observations, info = envs.reset(options={"reset_mask": ended})

@@ -19,26 +19,32 @@ from .run import Run
 
 Demonstrations = tuple[np.ndarray, np.ndarray]
 """Observations, and the action for each."""
+_SLIGHT_ERROR = 0.02
 
 
 class _Memory:
-    """The latest frames."""
+    """The latest frames. Those that the learner gets wrong, which are rare, are drawn more often."""
 
     def __init__(self, capacity: int, envs: Any) -> None:
         space = envs.single_observation_space
         require_memory("the demonstrations", capacity * space.low.nbytes, "memory")
         self.observations = np.empty((capacity, *space.shape), space.dtype)
         self.actions = np.empty((capacity, *envs.single_action_space.shape), np.float32)
-        self._added = 0
+        self.errors, self._added = np.zeros(capacity), 0
 
-    def add(self, observations: np.ndarray, actions: np.ndarray) -> None:
+    def add(self, observations: np.ndarray, actions: np.ndarray, errors: Any = 1.0) -> None:
         rows = (self._added + np.arange(len(actions))) % len(self.actions)
-        self.observations[rows], self.actions[rows] = observations, actions
+        self.observations[rows], self.actions[rows], self.errors[rows] = (
+            observations,
+            actions,
+            errors,
+        )
         self._added += len(actions)
 
-    def sample(self, rng: np.random.Generator, size: int) -> Demonstrations:
-        rows = rng.integers(min(self._added, len(self.actions)), size=size)
-        return self.observations[rows], self.actions[rows]
+    def draw(self, rng: np.random.Generator, size: int, focus: float) -> np.ndarray:
+        rows = rng.integers(min(self._added, len(self.actions)), size=16 * size)
+        weights = (self.errors[rows] + _SLIGHT_ERROR) ** focus
+        return rng.choice(rows, size, p=weights / weights.sum())
 
 
 def imitate(
@@ -78,7 +84,8 @@ def imitate(
                 None if is_first else pilot,
                 recipe.longest_steps,
             )
-            memory.add(flights.observations, flights.actions)
+            errors = np.abs(flights.piloted - flights.actions).mean(axis=1) + is_first
+            memory.add(flights.observations, flights.actions, errors)
 
     # A resumed run gathers its frames afresh.
     def losses(rng: np.random.Generator) -> Iterator[torch.Tensor]:
@@ -87,12 +94,13 @@ def imitate(
             memory.add(*shown) if shown else gather(rng, index == 0)
             network.train()
             for _ in range(recipe.steps):
-                observations, actions = memory.sample(rng, recipe.batch)
+                rows = memory.draw(rng, recipe.batch, recipe.focus)
+                observations, wanted = memory.observations[rows], tensor(memory.actions[rows])
                 if recipe.disguise:
                     disguise(observations, rng)
-                yield functional.smooth_l1_loss(
-                    act(observations), tensor(actions), beta=recipe.squared_below
-                )
+                actions = act(observations)
+                memory.errors[rows] = (actions.detach() - wanted).abs().mean(dim=1).cpu().numpy()
+                yield functional.smooth_l1_loss(actions, wanted, beta=recipe.squared_below)
 
     fit(
         run,

@@ -168,6 +168,8 @@ class ImitationRecipe:
     weight_decay: float = 1e-4
     squared_below: float = 0.1
     """The loss is squared for smaller errors, and linear for larger ones."""
+    focus: float = 0.0
+    """A frame is drawn in proportion to the learner's last error on it, to this power."""
     wobble: float = 0.6
     """The largest disturbance to the actions flown."""
     longest_steps: int = 250
@@ -189,7 +191,7 @@ _LEARNERS = {
     "dagger": ImitationRecipe(rounds=4, frames=30_000, steps=1_200, wobble=0.2),
 }
 _DETECTIVE = ImitationRecipe(
-    rounds=50,
+    rounds=40,
     frames=17_280,
     steps=900,
     memory=120_000,
@@ -198,6 +200,7 @@ _DETECTIVE = ImitationRecipe(
     learning_rate=2e-3,
     weight_decay=0.05,
     squared_below=0.05,
+    focus=1.0,
     wobble=0.35,
     longest_steps=45,
     disguise=True,

@@ -1,0 +1,137 @@
+"""The campus-driving task and its two envs."""
+
+from functools import cached_property, lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
+from ..engine.robot import AnyRobot, find_robot
+from ..engine.scene import Layout, Scene
+from ..engine.task import Task, Worlds
+from ..errors import UsageError, check_choice, check_count, check_range
+from . import expert, roads, rules, world
+from .actors import DRIVE
+from .atlas import Atlas, build_atlas
+from .generator import generate
+from .maps import AnyMap, read_map
+from .overhead import PALETTE, Overhead
+from .surfaces import CLASSES
+
+FIRST_UNSEEN_MAP = 1_000_000
+_TRAINING_MAPS, _UNSEEN_MAPS = 64, 200
+
+
+@lru_cache(3)
+def _generated(first_seed: int, count: int) -> tuple[Scene, Atlas]:
+    seeds = range(first_seed, first_seed + count)
+    return build_atlas(list(map(generate, seeds)), seeds)
+
+
+class CampusDriving(Task):
+    """Drive 60 m of road, past what is on it. `docs/campus.md` is the reference."""
+
+    name = "campus"
+    classes = CLASSES
+    default_rate_hz = 5.0
+    waypoint_reach_m = expert.WAYPOINT_REACH_M
+    time_limit_s = rules.TIME_LIMIT_S
+    figures = ("collided", "left_road")
+    evaluation_keywords = {"unseen": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        map: AnyMap | None = None,
+        maps: int | None = None,
+        unseen: bool = False,
+        obstacles: float = 1.0,
+        reward: str = "progress",
+        robot: AnyRobot = "husky",
+    ) -> None:
+        self.robot = find_robot(robot)
+        if self.robot.flies:
+            raise UsageError(f"the campus is for driving, and {self.robot.name} is a drone")
+        self._busy = check_range("obstacles", obstacles, 0, 1)
+        self._is_nthu = check_choice("reward", reward, rules.REWARDS) == "nthu"
+        self.time_limit_s /= min(1.0, self.robot.speed_limits[0])
+        if unseen not in (True, False):
+            raise UsageError(f"unseen must be True or False, got {unseen!r}")
+        if map is None:
+            usual = _UNSEEN_MAPS if unseen else _TRAINING_MAPS
+            count = check_count("maps", usual if maps is None else maps, high=2000)
+            self.scene, self._atlas = _generated(FIRST_UNSEEN_MAP * unseen, count)
+            return
+        self.scene, self._atlas = build_atlas([read_map(map)], [0])
+        longest_m = world.longest_drive_m(self._atlas, self._drives_for(1), np.zeros(1, np.uint64))
+        if longest_m < roads.ROOM_M:
+            raise UsageError(
+                f"the map's roads lead only about {longest_m:.0f} m from any start, and a drive "
+                f"needs {roads.ROOM_M:g} m: lengthen or join them"
+            )
+
+    def _drives_for(self, count: int) -> world.Drives:
+        nodes = np.zeros((count, self._atlas.sheets["nodes"].max()), roads.NODE)
+        return world.Drives(np.zeros(count, DRIVE), nodes)
+
+    def allocate(self, count: int) -> Layout:
+        self._drives, sheets = self._drives_for(count), self._atlas.sheets
+        trees = (sheets["end_tree"] - sheets["first_tree"]).max()
+        return Layout.empty(count, world.MATERIALS, world.FIRST_TREE_INSTANCE + trees, 0)
+
+    def reset(
+        self, worlds: Worlds, which: np.ndarray, randomize: float, poses: np.ndarray | None
+    ) -> None:
+        starts = np.zeros((0, 3)) if poses is None else np.array(poses)
+        world.lay_out(worlds, self._drives, self._atlas, self._busy, which, starts, randomize)
+
+    def judge(self, worlds: Worlds, which: np.ndarray, step_s: float) -> None:
+        rules.judge(worlds, self._drives, self._atlas, self._is_nthu, which, step_s)
+
+    def route(self, index: int = 0) -> np.ndarray:
+        """Down the middle of the branch that the expert takes."""
+        points = np.zeros((int(roads.ROOM_M), 2))
+        world.trace_route(self._atlas, self._drives, index, points)
+        return points
+
+    def info(self, worlds: Worlds) -> dict[str, np.ndarray]:
+        runs = self._drives.runs
+        return {key: runs[key].copy() for key in self.figures} | {
+            "map": runs["start"]["sheet"].copy()
+        }
+
+    def expert_velocities(self) -> np.ndarray:
+        slowing = min(1.0, self.robot.speed_limits[0])
+        return (self._drives.runs["expert_rates"] * slowing).astype(np.float32)
+
+    def from_above(self, worlds: Worlds, index: int) -> np.ndarray:
+        return self._overhead.draw(worlds, index)
+
+    @cached_property
+    def _overhead(self) -> Overhead:
+        return Overhead(self.scene)
+
+
+class _Panels(Simulated):
+    task_type = CampusDriving
+
+    def _frames(self) -> np.ndarray:
+        """The camera, the mask and the map, side by side."""
+        simulator, frames = self.simulator, []
+        colours = super()._frames()
+        masks = PALETTE[next(iter(simulator.draw("labels", simulator.everyone).values()))]
+        across, down = np.tan(np.radians(self.camera.fov_deg) / 2)
+        for index, views in enumerate(zip(colours, masks, strict=True)):
+            above: Any = self.task.from_above(simulator.worlds, index)
+            size = 16 * max(1, round(len(above) * across / down / 16)), len(above)
+            panels = [cv2.resize(v, size, interpolation=cv2.INTER_NEAREST_EXACT) for v in views]
+            frames.append(np.hstack([*panels, above]))
+        return np.array(frames)
+
+
+class CampusDrivingEnv(_Panels, TaskEnv):
+    pass
+
+
+class CampusDrivingVectorEnv(_Panels, TaskVectorEnv):
+    pass

@@ -1,0 +1,141 @@
+"""Lays out one world at a reset: its map, start, trees and actors."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.geometry import put
+from ..engine.jit import Record, compiled, kernel
+from ..engine.rng import jitter, pick, uniform
+from ..engine.task import Worlds
+from . import look
+from .actors import CROSSES, MOST_ACTORS, STROLLS, free_span, populate
+from .atlas import Atlas
+from .figures import CARS, SKY_MESH, TREES
+from .roads import NO_EDGE, ROOM_M, beside, find, survey, walk
+from .streets import KERB_M
+from .surfaces import ACTOR_MATERIALS, FIRST_ACTOR, FIRST_TREE, TREE_KINDS
+
+MATERIALS = FIRST_ACTOR + MOST_ACTORS * ACTOR_MATERIALS
+# Instances: the map, its paint, the sky, the actors, then the trees.
+_SKY, _FIRST_ACTOR = 2, 3
+FIRST_TREE_INSTANCE = _FIRST_ACTOR + MOST_ACTORS
+_START_TRIES, _STRIDE_M = 200, 0.6
+
+
+class Drives(NamedTuple):
+    """A row for each world."""
+
+    runs: np.ndarray
+    nodes: np.ndarray
+
+
+@kernel
+def lay_out(
+    worlds: Worlds,
+    drives: Drives,
+    atlas: Atlas,
+    busy: float,
+    which: np.ndarray,
+    poses: np.ndarray,
+    dial: float,
+) -> None:
+    """Seeds take the maps in turn, so that N episodes in a row see N different ones."""
+    layout = worlds.layout
+    for index, world in enumerate(which):
+        episode, body = worlds.episodes[world], worlds.bodies[world]
+        stream, run, nodes = episode.stream, drives.runs[world], drives.nodes[world]
+        run.start.sheet = episode.serial % len(atlas.sheets)
+        if len(poses):
+            _start_at(atlas, run.start, nodes, poses[index])
+        else:
+            choose_start(stream, atlas, run.start, nodes)
+        populate(stream, atlas, run, nodes, busy)
+        right_m, left_m = free_span(run, atlas.edges[run.start.edge].width_m)
+        aside_m = (right_m + left_m) / 2 + jitter(stream, max((left_m - right_m) / 2 - 1, 0.0))
+        x, y, yaw = beside(atlas, run.start.edge, run.start.along_m, run.start.direction, aside_m)
+        put(body.position, (x, y, 0.0))
+        put(body.angles, (0.0, 0.0, yaw + jitter(stream, 0.3)))
+        look.choose_scenery(stream, layout.lights[world], layout.materials[world], dial)
+        _furnish(stream, atlas, run, layout.instances[world], layout.materials[world])
+
+
+@compiled
+def choose_start(stream: np.ndarray, atlas: Atlas, start: Record, nodes: np.ndarray) -> float:
+    """Anywhere with enough road ahead, or else the best that was tried. Returns how much it has."""
+    sheet, most_m, best = atlas.sheets[start.sheet], -math.inf, (0, 0.0, 0)
+    for _ in range(_START_TRIES):
+        start.edge = sheet.first_edge + pick(stream, sheet.end_edge - sheet.first_edge)
+        start.along_m = uniform(stream, 0.1, 0.9) * atlas.edges[start.edge].length_m
+        start.direction = 2 * pick(stream, 2) - 1
+        reach_m = survey(atlas, start, nodes)
+        if reach_m >= ROOM_M:
+            return reach_m
+        if reach_m > most_m:
+            most_m, best = reach_m, (start.edge, start.along_m, start.direction)
+    start.edge, start.along_m, start.direction = best
+    return survey(atlas, start, nodes)
+
+
+@kernel
+def longest_drive_m(atlas: Atlas, drives: Drives, stream: np.ndarray) -> float:
+    return choose_start(stream, atlas, drives.runs[0].start, drives.nodes[0])
+
+
+@compiled
+def _start_at(atlas: Atlas, start: Record, nodes: np.ndarray, pose: np.ndarray) -> None:
+    start.edge, start.along_m = find(atlas, atlas.sheets[start.sheet], NO_EDGE, pose[0], pose[1])
+    heading = beside(atlas, start.edge, start.along_m, 1, 0.0)[2]
+    start.direction = 1 if math.cos(pose[2] - heading) >= 0 else -1
+    survey(atlas, start, nodes)
+
+
+@compiled
+def _furnish(
+    stream: np.ndarray, atlas: Atlas, run: Record, instances: np.ndarray, materials: np.ndarray
+) -> None:
+    sheet = atlas.sheets[run.start.sheet]
+    for index in range(len(instances)):
+        instances[index].scale = index <= _SKY
+    instances[0].mesh, instances[1].mesh, instances[_SKY].mesh = (
+        sheet.mesh,
+        sheet.mesh + 1,
+        SKY_MESH,
+    )
+    instances[_SKY].angles[2] = jitter(stream, math.pi)
+    for index in range(run.count):
+        instance, actor = instances[_FIRST_ACTOR + index], run.actors[index]
+        instance.mesh, instance.first_material = actor.mesh, FIRST_ACTOR + index * ACTOR_MATERIALS
+        if actor.mesh < CARS[0] + CARS[1]:
+            instance.scale = 1.0
+            look.dress_car(stream, materials[instance.first_material :])
+        else:
+            instance.scale = uniform(stream, 0.9, 1.05)
+            look.dress_person(stream, materials[instance.first_material :])
+    for index in range(sheet.end_tree - sheet.first_tree):
+        tree, spot = instances[FIRST_TREE_INSTANCE + index], atlas.trees[sheet.first_tree + index]
+        put(tree.position, (spot[0], spot[1], KERB_M))
+        tree.angles[2], tree.scale = jitter(stream, math.pi), uniform(stream, 0.7, 1.4)
+        tree.mesh = TREES[0] + pick(stream, TREES[1])
+        tree.first_material = FIRST_TREE + 2 * pick(stream, TREE_KINDS)
+
+
+@compiled
+def show_actors(run: Record, instances: np.ndarray, body: Record) -> None:
+    put(instances[_SKY].position, (body.position[0], body.position[1], 0.0))
+    for index in range(run.count):
+        instance, actor = instances[_FIRST_ACTOR + index], run.actors[index]
+        put(instance.position, (actor.x, actor.y, KERB_M * (actor.habit == STROLLS)))
+        instance.angles[2] = actor.yaw
+        if actor.habit in (CROSSES, STROLLS):
+            instance.mesh = actor.mesh + int(actor.walked_m / _STRIDE_M) % 2
+
+
+@kernel
+def trace_route(atlas: Atlas, drives: Drives, world: int, points: np.ndarray) -> None:
+    """A point for each metre."""
+    start, nodes = drives.runs[world].start, drives.nodes[world]
+    for metres in range(len(points)):
+        edge, along_m, _ = walk(atlas, start, nodes, start.edge, start.along_m, float(metres))
+        put(points[metres], beside(atlas, edge, along_m, 1, 0.0)[:2])

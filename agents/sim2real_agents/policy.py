@@ -10,9 +10,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from sim2real_envs import TASKS
+from sim2real_envs import TASKS, task_type
 from sim2real_envs.errors import UsageError, check_choice
 from sim2real_wrappers.clues import Clues
+from sim2real_wrappers.mask_noise import Noise
 from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stage import AnyEnv, Model, attach, space_of, stages_of
 
@@ -46,14 +47,18 @@ class Policy(ABC):
         return wrapped
 
     def make_env(self, **keywords: Any) -> gym.Env:
-        """The policy's task, wrapped. Keywords go to `gym.make`."""
-        env = gym.make(TASKS[self.task], **self._env_keywords(keywords))
-        return self.wrap_at(env, keywords.get("rate_hz"))
+        """The policy's task, wrapped. All keywords but `mask_noise` go to `gym.make`."""
+        return self._make(gym.make, **keywords)
 
     def make_vec(self, num_envs: int, **keywords: Any) -> gym.vector.VectorEnv:
         """As `make_env`, for a batch."""
-        envs = gym.make_vec(TASKS[self.task], num_envs, **self._env_keywords(keywords))
-        return self.wrap_at(envs, keywords.get("rate_hz"))
+        return self._make(gym.make_vec, num_envs=num_envs, **keywords)
+
+    def _make(self, make: Any, mask_noise: float = 0, **keywords: Any) -> AnyEnv:
+        unseen = task_type(self.task).evaluation_keywords
+        env = make(TASKS[self.task], **{**unseen, **self._env_keywords(keywords)})
+        env = self.wrap_at(env, keywords.get("rate_hz"))
+        return attach(env, Noise(mask_noise)) if mask_noise else env
 
     def _env_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
         return keywords

@@ -23,7 +23,8 @@ from .policy import Policy
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".gif", ".m4v")
 _HEIGHT_PX = 288
-_MASK, _WAYPOINT, _PATH, _TEXT = (255, 0, 200), (255, 230, 0), (230, 90, 20), (255, 255, 255)
+_MASK = np.array([255, 0, 200], np.uint8)
+_WAYPOINT, _PATH, _TEXT = (255, 230, 0), (230, 90, 20), (255, 255, 255)
 
 
 def film(policy: Policy, env: Any, seeds: Iterable[int]) -> Iterator[np.ndarray]:
@@ -81,7 +82,10 @@ def read_video(path: Path) -> Iterator[np.ndarray]:
 
 
 def _frame(env: Any, action: np.ndarray, path: list[np.ndarray], caption: str) -> np.ndarray:
-    from_above = _map(env.unwrapped.task.route(), np.array(path))
+    task = env.unwrapped.task
+    from_above = task.from_above(env.unwrapped.simulator.worlds, 0)
+    if from_above is None:
+        from_above = _map(task.route(), np.array(path))
     return np.hstack([*annotate(env, action, path[-1][2], caption), from_above])
 
 
@@ -110,9 +114,9 @@ def annotate(
         whole if np.allclose(camera.fov_deg, world.camera.fov_deg) else picture, camera.size[::-1]
     )
     if ids is not None:
-        marked[cv2.resize(ids, camera.size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0] = (
-            _MASK
-        )
+        ids = cv2.resize(ids, camera.size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        palette = np.array(list(world.task.classes.values()), np.uint8)
+        marked = palette[ids] if len(palette) > 2 else np.where(ids[..., None], _MASK, marked)
     if waypoint is not None:
         _draw_waypoint(marked, camera, waypoint, height_m)
     for row, text in enumerate(caption.split(", "), 1):

@@ -16,9 +16,9 @@ import numpy as np
 
 from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_agents.progress import console
-from sim2real_envs import TASKS
+from sim2real_envs import TASKS, task_type
 from sim2real_envs.engine.render import Renderer
-from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
+from sim2real_envs.errors import UsageError, check_count, check_range
 
 from . import messages, pictures
 from .deploy import terminate_as_interrupt
@@ -245,7 +245,8 @@ def serve(
     check_range("the delay in seconds", delay_s, 0, 5)
     seeds = count(check_count("seed", seed, 0, 2**62))
     limit = math.inf if episodes is None else check_count("episodes", episodes)
-    env: Any = gym.make(TASKS[check_choice("the task", task, TASKS)], **fixed, **keywords).unwrapped
+    keywords = {**task_type(task).evaluation_keywords, **keywords}
+    env: Any = gym.make(TASKS[task], **fixed, **keywords).unwrapped
     env.observe("waypoint")  # pictures are drawn only when the camera is due
     env.reset(seed=0)
     env.step(np.zeros(env.action_space.shape))

@@ -25,9 +25,9 @@ class Train(EnvCommand):
     """Train and evaluate a policy, and write its bundle, a video and TensorBoard logs."""
 
     task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
-    """line or detective."""
+    """line, campus or detective."""
     algo: str = ""
-    """ppo, sac, bc or dagger (detective's default); for line also cue (its default) or rara."""
+    """ppo, sac, bc, dagger, or for line cue or rara. The defaults are cue, ppo and dagger."""
     observation: str | None = None
     """What ppo, sac, bc and dagger look at: masks, waypoints or pixels."""
     recording: Annotated[list[str], tyro.conf.UseAppendAction] = field(default_factory=list)

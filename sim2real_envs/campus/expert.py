@@ -20,8 +20,17 @@ _CLEARANCE_M = HUSKY_HALF_M[1] + 0.4
 def plan(atlas: Atlas, run: Record, nodes: np.ndarray, body: Record, waypoint: np.ndarray) -> None:
     """Write the expert's rates, and the waypoint, which draws in where the way is short."""
     x, y, yaw = body.position[0], body.position[1], body.angles[2]
-    edge, along_m, direction = walk(atlas, run.start, nodes, run.edge, run.along_m, _LOOK_M)
-    goal_x, goal_y, _ = beside(atlas, edge, along_m, direction, _lane_m(atlas, run, nodes, edge))
+    for look_m in (
+        _LOOK_M,
+        2 * _LOOK_M,
+        3 * _LOOK_M,
+    ):  # inside a sharp bend, further along is nearer
+        edge, along_m, direction = walk(atlas, run.start, nodes, run.edge, run.along_m, look_m)
+        goal_x, goal_y, _ = beside(
+            atlas, edge, along_m, direction, _lane_m(atlas, run, nodes, edge)
+        )
+        if math.hypot(goal_x - x, goal_y - y) > 0.85 * _LOOK_M:
+            break
     wanted, best, heading, free_m = math.atan2(goal_y - y, goal_x - x), -math.inf, 0.0, 0.0
     near = _nearby(run, x, y)
     for sweep in range(2 * _SWEEPS + 1):

@@ -5,12 +5,21 @@ from typing import Any
 from sim2real_envs.errors import import_extra
 
 from . import vector
-from .single import ClueReader, FrameStack, SegmentationObservation, WaypointObservation
+from .single import (
+    ClueReader,
+    DiscreteSteering,
+    FrameStack,
+    MaskNoise,
+    SegmentationObservation,
+    WaypointObservation,
+)
 from .stage import Stage, StageWrapper, VectorStageWrapper
 
 __all__ = [
     "ClueReader",
+    "DiscreteSteering",
     "FrameStack",
+    "MaskNoise",
     "SegmentationObservation",
     "Stage",
     "StageWrapper",

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from sim2real_envs.engine import simd
 from sim2real_envs.engine.camera import check_size
 from sim2real_envs.engine.jit import kernel
-from sim2real_envs.errors import UsageError, check_choice
+from sim2real_envs.errors import UsageError, check_choice, check_count
 
 from .stage import AnyEnv, Model, Stage, observe_truth, space_of
 
@@ -26,6 +26,7 @@ class Segmentation(Stage):
         size: shrink to this height and width. Colours and greys are averaged, which keeps thin
             things visible. Ids are picked, because an average would invent a class.
         palette: an RGB colour for each class. The default is the task's.
+        greys: a level for each class, in place of the even spread. Classes may share one.
     """
 
     def __init__(
@@ -34,10 +35,12 @@ class Segmentation(Stage):
         encoding: str = "palette",
         size: tuple[int, int] | None = None,
         palette: Sequence[Sequence[int]] | None = None,
+        greys: Sequence[int] | None = None,
     ) -> None:
         self.model, self.encoding = model, check_choice("encoding", encoding, _CHANNELS)
         self.size, self.palette = size and check_size(size, 1), palette
-        self.latest_ids = np.zeros((0, 0, 0), np.uint8)
+        self.greys, self.latest_ids = greys, np.zeros((0, 0, 0), np.uint8)
+        self.spoil: Model = np.asarray
 
     def connect(self, env: AnyEnv) -> spaces.Box:
         if self.model is None:
@@ -50,7 +53,10 @@ class Segmentation(Stage):
             self.palette = list(env.unwrapped.task.classes.values())
         self._classes = len(self.palette)
         self._greys = np.zeros(256, np.uint8)
-        self._greys[: self._classes] = np.linspace(0, 255, self._classes).round()
+        greys = np.linspace(0, 255, self._classes).round() if self.greys is None else self.greys
+        if np.shape(greys) != (self._classes,):
+            raise UsageError(f"greys needs a level for each of {self._classes} classes")
+        self._greys[: self._classes] = [check_count("a grey", grey, 0, 255) for grey in greys]
         self._colours = (np.array(self.palette, np.uint8) @ (1, 1 << 8, 1 << 16)).astype(np.uint32)
         size = self.size or space_of(env).shape[:2]
         self._shape = (*size, *_CHANNELS[self.encoding])
@@ -59,7 +65,8 @@ class Segmentation(Stage):
         )
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        self.latest_ids = batch if self.model is None else self._checked(self.model(batch), batch)
+        ids = batch if self.model is None else self._checked(self.model(batch), batch)
+        self.latest_ids = self.spoil(ids)
         return self._encode(self.latest_ids)
 
     def _encode(self, ids: np.ndarray) -> np.ndarray:
@@ -71,9 +78,11 @@ class Segmentation(Stage):
             _paint(ids.ravel(), self._colours, masks.ravel())
         if self.size is not None:
             shrinking = cv2.INTER_NEAREST_EXACT if self.encoding == "ids" else cv2.INTER_AREA
-            masks = np.stack(
-                [cv2.resize(mask, self.size[::-1], interpolation=shrinking) for mask in masks]
-            )
+            # Rows of different masks do not mix if they divide evenly, so one call then does all.
+            pieces = 1 if ids.shape[1] % self.size[0] == 0 and self.encoding != "ids" else len(ids)
+            size = self.size[1], self.size[0] * len(ids) // pieces
+            tall = masks.reshape(pieces, -1, *masks.shape[2:])
+            masks = np.stack([cv2.resize(each, size, interpolation=shrinking) for each in tall])
         return masks.reshape(len(ids), *self._shape)
 
     def _checked(self, output: np.ndarray, pictures: np.ndarray) -> np.ndarray:

@@ -6,9 +6,11 @@ import gymnasium as gym
 from gymnasium.utils import RecordConstructorArgs
 
 from .clues import Clues
+from .mask_noise import Noise
 from .segmentation import Segmentation
 from .stack import Stack
 from .stage import Model, StageWrapper
+from .steering import chosen, steering_actions
 from .waypoints import Waypoints
 
 
@@ -42,3 +44,24 @@ class ClueReader(StageWrapper, RecordConstructorArgs):
     def __init__(self, env: gym.Env, model: Any = None) -> None:
         RecordConstructorArgs.__init__(self, model=model, _disable_deepcopy=True)
         super().__init__(env, Clues(model))
+
+
+class MaskNoise(StageWrapper, RecordConstructorArgs):
+    __doc__ = Noise.__doc__
+
+    def __init__(self, env: gym.Env, strength: float = 1.0) -> None:
+        RecordConstructorArgs.__init__(self, strength=strength)
+        super().__init__(env, Noise(strength))
+
+
+class DiscreteSteering(gym.ActionWrapper, RecordConstructorArgs):
+    __doc__ = steering_actions.__doc__
+
+    def __init__(self, env: gym.Env, speed: float = 0.8, turn: float = 0.8) -> None:
+        RecordConstructorArgs.__init__(self, speed=speed, turn=turn)
+        super().__init__(env)
+        self._actions = steering_actions(env, speed, turn)
+        self.action_space = gym.spaces.Discrete(len(self._actions))
+
+    def action(self, action: Any) -> Any:
+        return chosen(self._actions, action)

@@ -125,7 +125,7 @@ def observe_truth(env: AnyEnv, layer: str) -> None:
         return
     for wrapper in wrappers_of(env):
         stage = getattr(wrapper, "stage", None)
-        if stage and stage.passes_through and stage.model is None:
+        if stage and stage.passes_through and getattr(stage, "model", None) is None:
             continue
         kinds = gym.ObservationWrapper, gym.vector.VectorObservationWrapper, VectorStageWrapper
         if isinstance(wrapper, kinds) or wrapper.observation_space != wrapper.env.observation_space:

@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from gymnasium.vector import VectorEnv
+from gymnasium.spaces import Discrete
+from gymnasium.vector import VectorActionWrapper, VectorEnv
+from gymnasium.vector.utils import batch_space
 
 from .clues import Clues
+from .mask_noise import Noise
 from .segmentation import Segmentation
 from .stack import Stack
 from .stage import Model, VectorStageWrapper
+from .steering import chosen, steering_actions
 from .waypoints import Waypoints
 
 
@@ -37,3 +41,23 @@ class ClueReader(VectorStageWrapper):
 
     def __init__(self, env: VectorEnv, model: Any = None) -> None:
         super().__init__(env, Clues(model))
+
+
+class MaskNoise(VectorStageWrapper):
+    __doc__ = Noise.__doc__
+
+    def __init__(self, env: VectorEnv, strength: float = 1.0) -> None:
+        super().__init__(env, Noise(strength))
+
+
+class DiscreteSteering(VectorActionWrapper):
+    __doc__ = steering_actions.__doc__
+
+    def __init__(self, env: VectorEnv, speed: float = 0.8, turn: float = 0.8) -> None:
+        super().__init__(env)
+        self._actions = steering_actions(env, speed, turn)
+        self.single_action_space = Discrete(len(self._actions))
+        self.action_space = batch_space(self.single_action_space, env.num_envs)
+
+    def actions(self, actions: Any) -> Any:
+        return chosen(self._actions, actions)

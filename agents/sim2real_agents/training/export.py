@@ -18,6 +18,7 @@ from torch import nn
 from sim2real_envs.errors import UsageError
 from sim2real_envs.line.floors import FLOOR_NAMES
 from sim2real_wrappers.camera_match import CameraMatch
+from sim2real_wrappers.mask_noise import Noise
 from sim2real_wrappers.stage import stages_of
 
 from ..bundle import Bundle, describe_stage
@@ -79,6 +80,8 @@ def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
     stages: list[dict[str, Any]] = []
     camera = world.camera
     for stage in stages_of(env):
+        if isinstance(stage, Noise):
+            continue
         if isinstance(stage, CameraMatch) and not stages:
             camera = stage.camera
             continue
@@ -112,12 +115,15 @@ def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
 
 
 def _storable(keywords: dict[str, Any]) -> dict[str, Any]:
-    """The keywords as JSON holds them, less lists of pictures, which are too large to."""
-    small = {
+    """The keywords as JSON holds them, less pictures, maps and the choice of training maps."""
+    small: dict[str, Any] = {
         key: value
         for key, value in keywords.items()
-        if key != "floor" or isinstance(value, str | os.PathLike)
+        if key not in ("unseen", "maps")
+        and (key not in ("floor", "map") or isinstance(value, str | os.PathLike))
     }
+    if isinstance(small.get("map"), str | os.PathLike):
+        small["map"] = Path(small["map"]).expanduser().resolve()
     if "floor" in small and small["floor"] not in FLOOR_NAMES:
         small["floor"] = Path(small["floor"]).expanduser().resolve()
     return json.loads(

@@ -23,12 +23,12 @@ from ..video import film, write_video
 from .cue import CueLearner
 from .detective import driver_cameras, with_reader
 from .imitation import imitate
-from .observations import ENV_DEFAULTS, OBSERVATIONS, observed
+from .observations import OBSERVATIONS, env_defaults, observed
 from .recipes import RECIPES, CueRecipe, ImitationRecipe, changed
 from .reinforcement import reinforce
 from .run import Run
 
-_WORLDS = 64
+_WORLDS, _TRAINING_MAPS = 64, 200
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,19 @@ class Job:
         keywords, shrunk = self.keywords | (force or {}), None
         if self.task == "detective":
             defaults["start"] = "anywhere"
+        if self.task == "campus":
+            defaults["maps"] = _TRAINING_MAPS
         has_camera = keywords.keys() & {"cameras", "image_size"}
         if self.task == "detective" and self.observation == "pixels" and not has_camera:
             robot = find_robot(keywords.get("robot", "enph353"))
             defaults["cameras"], shrunk = driver_cameras(robot, getattr(self.recipe, "network", ""))
         else:
-            defaults = ENV_DEFAULTS.get(self.observation or "", {}) | defaults
+            defaults = env_defaults(self.task, self.observation) | defaults
         envs = gym.make_vec(TASKS[self.task], num_envs, **defaults | keywords)
         envs = attach(envs, CameraMatch(shrunk)) if shrunk else envs
-        return observed(envs, self.observation) if self.observation else envs
+        return (
+            observed(envs, self.observation, self.recipe.mask_noise) if self.observation else envs
+        )
 
     def open_run(self, folder: Path, resume: bool = False) -> Run:
         settings = {
@@ -130,9 +134,7 @@ class Job:
         asked = {key: value for key, value in bundle.env_keywords.items() if key in self.keywords}
         bundle = replace(bundle, env_keywords=asked)
         if self.task == "detective":
-            return with_reader(
-                bundle, run, getattr(recipe, "letter_steps", ImitationRecipe.letter_steps)
-            )
+            return with_reader(bundle, run, recipe.letter_steps)
         return bundle
 
 

@@ -96,6 +96,20 @@ class SmallEncoder(nn.Module):
         return self.layers(as_planes(observations) if self.is_picture else observations)
 
 
+class _Centred(nn.Module):
+    def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        return 2 * planes - 1
+
+
+def patch_layers(shape: tuple[int, ...], width: int) -> nn.Sequential:
+    """Convolutions that do not overlap, which train several times as fast on a CPU."""
+    first, second = nn.Conv2d(shape[2], 16, 4, 4), nn.Conv2d(16, 48, 2, 2)
+    mix = nn.Linear(48 * (shape[0] // 8) * (shape[1] // 8), width)
+    return nn.Sequential(
+        _Centred(), first, nn.ReLU(), second, nn.ReLU(), nn.Flatten(), mix, nn.ReLU()
+    )
+
+
 class Regressor(nn.Sequential):
     def __init__(self, shape: tuple[int, ...], outputs: int, width: int = 128) -> None:
         encoder = SmallEncoder(shape, width, normalised=True)

@@ -96,7 +96,17 @@ def _require_positive(recipe: Any, *names: str) -> None:
 
 
 @dataclass(frozen=True)
-class PpoRecipe:
+class _ActionRecipe:
+    """What the learners of actions share."""
+
+    mask_noise: float = 0.0
+    """The strength of `MaskNoise` in training, where the observation is masks."""
+    letter_steps: int = 5_000
+    """For the detective's reader."""
+
+
+@dataclass(frozen=True)
+class PpoRecipe(_ActionRecipe):
     steps: int = 800_000
     worlds: int = 128
     rollout_steps: int = 32
@@ -111,6 +121,8 @@ class PpoRecipe:
     first_spread: float = 0.4
     """The standard deviation of exploration at the start."""
     width: int = 64
+    patches: bool = False
+    """Use the faster encoder, for pictures whose sides are multiples of 8."""
 
     def __post_init__(self) -> None:
         _require_positive(self, "steps", "worlds", "epochs", "first_spread", "width")
@@ -120,7 +132,7 @@ class PpoRecipe:
 
 
 @dataclass(frozen=True)
-class SacRecipe:
+class SacRecipe(_ActionRecipe):
     steps: int = 300_000
     worlds: int = 32
     updates_per_step: int = 2
@@ -135,6 +147,8 @@ class SacRecipe:
     tau: float = 0.02
     first_entropy_weight: float = 0.01
     width: int = 64
+    patches: bool = False
+    """Use the faster encoder, for pictures whose sides are multiples of 8."""
 
     def __post_init__(self) -> None:
         _require_positive(
@@ -152,7 +166,7 @@ class SacRecipe:
 
 
 @dataclass(frozen=True)
-class ImitationRecipe:
+class ImitationRecipe(_ActionRecipe):
     rounds: int = 1
     """One is behaviour cloning. More are DAgger."""
     frames: int = 100_000
@@ -175,8 +189,6 @@ class ImitationRecipe:
     longest_steps: int = 250
     disguise: bool = False
     """Shift the pictures' colours, and cover patches."""
-    letter_steps: int = 5_000
-    """For the detective's reader."""
 
     def __post_init__(self) -> None:
         _require_positive(self, "rounds", "frames", "steps", "memory", "letter_steps")
@@ -184,7 +196,7 @@ class ImitationRecipe:
         check_count("batch", self.batch, 2)
 
 
-_LEARNERS = {
+_LEARNERS: dict[str, Any] = {
     "ppo": PpoRecipe(),
     "sac": SacRecipe(),
     "bc": ImitationRecipe(),
@@ -215,8 +227,33 @@ _PAPER_DETECTIVE = ImitationRecipe(
     wobble=0.35,
     longest_steps=45,
 )
+_CAMPUS: dict[str, Any] = {
+    "ppo": PpoRecipe(
+        steps=3_000_000,
+        worlds=256,
+        batch=1024,
+        learning_rate=1e-3,
+        gamma=0.96,
+        gae_lambda=0.9,
+        mask_noise=1.0,
+        patches=True,
+    ),
+    "sac": SacRecipe(
+        steps=1_500_000,
+        worlds=64,
+        updates_per_step=1,
+        learning_rate=1e-3,
+        gamma=0.96,
+        return_steps=4,
+        width=128,
+        mask_noise=1.0,
+        patches=True,
+    ),
+}
+_CAMPUS |= {algo: replace(_LEARNERS[algo], mask_noise=1.0) for algo in ("bc", "dagger")}
 RECIPES: dict[str, dict[str, Any]] = {
     "line": {"cue": CueRecipe(), "rara": RARA} | _LEARNERS,
+    "campus": _CAMPUS,
     "detective": {"dagger": _DETECTIVE, "bc": _PAPER_DETECTIVE}
     | {algo: _LEARNERS[algo] for algo in ("ppo", "sac")},
 }

@@ -11,13 +11,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
+from sim2real_envs.engine.threads import usable_cores
 from sim2real_wrappers.sb3 import SB3VecEnv
 
 from ..bundle import Bundle
 from ..progress import console
 from .convert import to_bundle
 from .fit import DEVICE, require_memory, run_generator, training_seed
-from .networks import SmallEncoder
+from .networks import SmallEncoder, patch_layers
 from .recipes import PpoRecipe, SacRecipe
 from .run import Run
 
@@ -25,17 +26,24 @@ from .run import Run
 class SmallExtractor(BaseFeaturesExtractor):
     """`SmallEncoder` for SB3, which has already put channels first and divided by 255."""
 
-    def __init__(self, observation_space: spaces.Box, features_dim: int = 128) -> None:
+    def __init__(
+        self, observation_space: spaces.Box, features_dim: int = 128, patches: bool = False
+    ) -> None:
         super().__init__(observation_space, features_dim)
         channels, *size = observation_space.shape
-        self.layers = SmallEncoder((*size, channels), features_dim).layers
+        shape = *size, channels
+        self.layers = (
+            patch_layers(shape, features_dim)
+            if patches
+            else SmallEncoder(shape, features_dim).layers
+        )
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         return self.layers(observations)
 
 
 def reinforce(make_envs: Callable[..., Any], recipe: PpoRecipe | SacRecipe, run: Run) -> Bundle:
-    envs = make_envs(recipe.worlds)
+    envs = make_envs(recipe.worlds, threads=usable_cores())
     model: Any = (
         _ppo(envs, recipe, run) if isinstance(recipe, PpoRecipe) else _sac(envs, recipe, run)
     )
@@ -63,7 +71,11 @@ def _shared(
 ) -> dict[str, Any]:
     is_picture = len(envs.single_observation_space.shape) == 3
     extractor = (
-        {"features_extractor_class": SmallExtractor, "share_features_extractor": True}
+        {
+            "features_extractor_class": SmallExtractor,
+            "features_extractor_kwargs": {"patches": recipe.patches},
+            "share_features_extractor": True,
+        }
         if is_picture
         else {}
     )
@@ -75,7 +87,8 @@ def _shared(
         "gamma": recipe.gamma,
         "seed": run.settings["seed"],
         "device": DEVICE if is_picture else "cpu",  # a small MLP is slower on a GPU
-        "policy_kwargs": {"net_arch": [recipe.width] * (1 if is_picture else 2)}
+        "policy_kwargs": {"optimizer_kwargs": {"fused": True, "eps": 1e-5}}
+        | {"net_arch": [recipe.width] * (1 if is_picture else 2)}
         | extractor
         | policy_keywords,
     }

@@ -17,13 +17,13 @@ _PIECES = np.c_[
 ].tolist()
 
 
-def vizdoom_gray() -> Iterator[int]:
-    """My Way Home in grey, at 256 × 160: the mode nearest 200 × 200 in pixels."""
+def vizdoom_gray(mode: str = "256X160") -> Iterator[int]:
+    """My Way Home in grey, by default in the mode that is nearest 200 × 200 in pixels."""
     import vizdoom
 
     game = vizdoom.DoomGame()
     game.load_config(str(Path(vizdoom.scenarios_path) / "my_way_home.cfg"))
-    game.set_screen_resolution(vizdoom.ScreenResolution.RES_256X160)
+    game.set_screen_resolution(getattr(vizdoom.ScreenResolution, f"RES_{mode}"))
     game.set_screen_format(vizdoom.ScreenFormat.GRAY8)
     for turn_off in (game.set_window_visible, game.set_render_hud, game.set_render_weapon):
         turn_off(False)

@@ -82,6 +82,7 @@ class _Case(NamedTuple):
     steps: Callable[[], Iterator[int]]
     needs: str = "sim2real_envs"
     cores: int = 1
+    peer: str = "vizdoom-gray"
 
 
 _BATCH, _TWO_THREADS, _POLICY, _VIZDOOM = (
@@ -89,6 +90,10 @@ _BATCH, _TWO_THREADS, _POLICY, _VIZDOOM = (
     "batch of 64, two threads",
     "shipped policy, env included",
     "vizdoom-gray",
+)
+_SMALL_VIZDOOM = "vizdoom-gray, 160×120"
+_campus_masks = partial(
+    _batch, wrapper="SegmentationObservation", task="campus", image_size=(84, 84)
 )
 _CASES = {
     _BATCH: _Case(_batch),
@@ -108,6 +113,11 @@ _CASES = {
         partial(_batch, task="detective", start="anywhere")
     ),
     "detective, one env": _Case(partial(_single, "detective")),
+    "campus, batch of 64": _Case(partial(_batch, task="campus")),
+    "campus, batch of 64, 84×84 masks": _Case(_campus_masks, peer=_SMALL_VIZDOOM),
+    "campus, batch of 256, 84×84 masks": _Case(partial(_campus_masks, 256), peer=_SMALL_VIZDOOM),
+    "campus, one env": _Case(partial(_single, "campus")),
+    _SMALL_VIZDOOM: _Case(partial(peers.vizdoom_gray, "160X120"), "vizdoom", peer=_SMALL_VIZDOOM),
     _VIZDOOM: _Case(peers.vizdoom_gray, "vizdoom"),
     "mujoco-tube": _Case(peers.mujoco_tube, "mujoco"),
     "pybullet-tube": _Case(peers.pybullet_tube, "pybullet"),
@@ -137,11 +147,11 @@ def measure(out: Path, seconds: float = 1.5) -> list[Table]:
         if ts
     }
     rows: list[dict[str, Any]] = []
-    for name in _CASES:
+    for name, case in _CASES.items():
         row: dict[str, Any] = {"case": name} | medians.get(name, {"status": problems.get(name)})
-        if name in medians and _VIZDOOM in medians:
+        if name in medians and case.peer in medians:
             row["times_vizdoom"] = (
-                row["steps_per_cpu_second"] / medians[_VIZDOOM]["steps_per_cpu_second"]
+                row["steps_per_cpu_second"] / medians[case.peer]["steps_per_cpu_second"]
             )
         rows.append(row)
     per_second = {name: figures["steps_per_second"] for name, figures in medians.items()}

@@ -19,7 +19,8 @@ class Bench(Command):
     """Reproduce one table, and write it as JSON and Markdown."""
 
     name: Annotated[
-        Literal["speed", "line-masks", "line-flight", "detective"], tyro.conf.Positional
+        Literal["speed", "line-masks", "line-flight", "detective", "campus-driving"],
+        tyro.conf.Positional,
     ]
     out: Path | None = None
     """Where results go. Models already trained there are reused. The default is under runs/."""
@@ -30,7 +31,7 @@ class Bench(Command):
     backgrounds: Path | None = None
     """line-masks, line-flight: a folder with photos/ (as Places) and textures/ (as DTD)."""
     policy: str | None = None
-    """detective: a bundle, in place of the shipped one."""
+    """detective, campus-driving: a bundle, in place of the shipped one."""
     boards: Path | None = None
     """detective: a folder of real frames, with a labels.csv of file, clue and quality."""
     rig: Path | None = None

@@ -29,7 +29,7 @@ ACTOR = record(
 DRIVE = record(
     start=START, actors=(ACTOR, MOST_ACTORS), count="i8", traffic_side="f8",
     edge="i8", along_m="f8", origin_m="f8", expert_rates=("f8", 2),
-    collided="?", left_road="?",
+    collided="?", left_road="?", expert_is_blind="?",
 )  # fmt: skip
 
 _CAR_LANE_M, _BIKE_LANE_M, _GAP_M = 2.5, 1.1, 1.9

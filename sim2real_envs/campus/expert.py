@@ -32,7 +32,7 @@ def plan(atlas: Atlas, run: Record, nodes: np.ndarray, body: Record, waypoint: n
         if math.hypot(goal_x - x, goal_y - y) > 0.85 * _LOOK_M:
             break
     wanted, best, heading, free_m = math.atan2(goal_y - y, goal_x - x), -math.inf, 0.0, 0.0
-    near = _nearby(run, x, y)
+    near = 0 if run.expert_is_blind else _nearby(run, x, y)
     for sweep in range(2 * _SWEEPS + 1):
         swerve = _SWEEP_RAD * ((sweep + 1) // 2) * (1 if sweep % 2 else -1)
         if best >= _PROBES * _PROBE_M - abs(swerve):
@@ -54,7 +54,7 @@ def _lane_m(atlas: Atlas, run: Record, nodes: np.ndarray, edge: int) -> float:
     right_m, left_m = free_span(run, atlas.edges[edge].width_m)
     lane_m, nearest_m = (right_m + left_m) / 2, _NOTICE_M
     here_m = distance_at(atlas, run.start, nodes, run.edge, run.along_m)[0]
-    for index in range(run.count):
+    for index in range(0 if run.expert_is_blind else run.count):
         actor = run.actors[index]
         if actor.edge in (edge, run.edge) and not math.isnan(actor.gate_m):
             ahead_m = distance_at(atlas, run.start, nodes, actor.edge, actor.along_m)[0] - here_m

@@ -104,6 +104,10 @@ class CampusDriving(Task):
         slowing = min(1.0, self.robot.speed_limits[0])
         return (self._drives.runs["expert_rates"] * slowing).astype(np.float32)
 
+    def blind_expert(self) -> None:
+        """Have the expert follow the road and ignore all that is on it, as a baseline."""
+        self._drives.runs["expert_is_blind"] = True
+
     def from_above(self, worlds: Worlds, index: int) -> np.ndarray:
         return self._overhead.draw(worlds, index)
 

@@ -1,0 +1,135 @@
+"""`bench campus-driving`: learning curves, stock Stable-Baselines3, and blind baselines."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from matplotlib.figure import Figure
+from stable_baselines3 import PPO, SAC
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from sim2real_agents import Bundle, evaluate, load_policy, to_bundle
+from sim2real_agents.policy import Controller, Expert
+from sim2real_agents.training.job import Job
+from sim2real_envs import TASKS
+from sim2real_envs.files import atomically
+from sim2real_wrappers import FrameStack, SegmentationObservation
+from sim2real_wrappers.stage import AnyEnv
+
+from .report import Table
+
+
+class _Budget(NamedTuple):
+    share: float  # of each recipe's steps
+    seeds: int
+    episodes: int
+    bullet_episodes: int
+
+
+_BUDGETS = {
+    "smoke": _Budget(0.003, 1, 2, 0),
+    "cpu": _Budget(0.25, 3, 200, 40),
+    "paper": _Budget(1.0, 3, 200, 200),
+}
+_BLIND = {"image_size": (16, 16)}
+_CURVE_POINTS = 24
+
+
+class _RoadFollower(Expert):
+    """The expert, as it drives with nothing on the road."""
+
+    def wrap(self, env: AnyEnv) -> AnyEnv:
+        env.unwrapped.task.blind_expert()
+        return super().wrap(env)
+
+
+def measure(out: Path, policy: str = "campus", budget: str = "cpu") -> list[Table]:
+    share, seeds, episodes, bullet_episodes = _BUDGETS[budget]
+    rng, shipped = np.random.default_rng(0), load_policy(policy)
+    drivers: list[tuple[str, Any, int, dict[str, Any]]] = [
+        ("expert", Expert("campus"), episodes, _BLIND),
+        ("random", Controller("campus", lambda _: rng.uniform(-1, 1, 2)), episodes, _BLIND),
+        ("straight ahead", Controller("campus", lambda _: (1, 0)), episodes, _BLIND),
+        ("road follower, blind to obstacles", _RoadFollower("campus"), episodes, _BLIND),
+        ("policy", shipped, episodes, {}),
+        ("policy, mask noise", shipped, episodes, {"mask_noise": 1}),
+        ("policy, PyBullet", shipped, bullet_episodes, {"backend": "pybullet"}),
+    ]
+    rows = [
+        {"driver": name} | _outcomes(evaluate(driver, count, **keywords))
+        for name, driver, count, keywords in drivers
+        if count
+    ]
+    return [Table("Drivers, on unseen campuses", rows), _learners(out, share, seeds, episodes)]
+
+
+def _outcomes(results: dict[str, Any]) -> dict[str, Any]:
+    count = results["episodes"]
+    return {
+        "success": f"{round(results['success_rate'] * count)} of {count}",
+        "collided": round(results["mean_collided"] * count),
+        "left_the_road": round(results["mean_left_road"] * count),
+        "mean_progress_m": results["mean_progress_m"],
+    }
+
+
+def _learners(out: Path, share: float, seeds: int, episodes: int) -> Table:
+    figure, rows = Figure((10, 3.6), layout="constrained"), []
+    by_steps, by_time = figure.subplots(1, 2, sharey=True)
+    for algo, colour, stock in (("ppo", "C0", PPO), ("sac", "C1", SAC)):
+        steps, times_s = round(share * Job("campus", algo).recipe.steps), []
+        for seed in range(seeds):
+            bundle, (done, seconds, rates) = _train(out / f"{algo}-{seed}", algo, seed, steps)
+            times_s.append(seconds[-1])
+            by_steps.plot(done, rates, colour, label=algo.upper() if seed == 0 else None)
+            by_time.plot(seconds, rates, colour)
+            rows.append(_row(f"{algo.upper()}, seed {seed}", bundle, steps, seconds[-1], episodes))
+        bundle, steps = _train_stock(stock, seconds := float(np.mean(times_s)))
+        rows.append(_row(f"stock {algo.upper()}", bundle, steps, seconds, episodes))
+    by_steps.set(
+        xlabel="steps", ylabel="success in training, with noise and exploration", ylim=(0, 1)
+    )
+    by_time.set(xlabel="seconds")
+    by_steps.legend()
+    with atomically(out / "campus-driving.png") as scratch:
+        figure.savefig(scratch, dpi=90)
+    notes = (
+        f"Ours take {share:.0%} of their recipes' steps. Stock is `CnnPolicy` with SB3's defaults on "
+        "two stacked 84 × 84 grey masks, and for SAC a smaller buffer, given the same time."
+    )
+    return Table("Learners", rows, notes)
+
+
+def _row(name: str, bundle: Bundle, steps: int, seconds: float, episodes: int) -> dict[str, Any]:
+    pace = {"steps": steps, "seconds": round(seconds), "steps_per_second": steps / seconds}
+    return {"learner": name} | pace | _outcomes(evaluate(bundle, episodes))
+
+
+def _train(folder: Path, algo: str, seed: int, steps: int) -> tuple[Bundle, np.ndarray]:
+    """The policy, and the steps, seconds and success rate along the way. A finished run is reused."""
+    job = Job("campus", algo, seed, changes={"steps": steps})
+    if not (folder / "bundle").exists():
+        run = job.open_run(folder, resume=folder.exists())
+        run.log("rollout/success_rate", 0, 0)
+        job.learn(run).save(folder / "bundle")
+        run.close()
+    events = EventAccumulator(str(folder / "logs")).Reload().Scalars("rollout/success_rate")
+    points = np.array([(e.step, e.wall_time - events[0].wall_time, e.value) for e in events])
+    parts = np.array_split(points, min(_CURVE_POINTS, len(points)))
+    curve = np.array([(*part[-1, :2], part[:, 2].mean()) for part in parts]).T
+    curve[1, -1] = (folder / "bundle").stat().st_mtime - events[0].wall_time
+    return Bundle.load(folder / "bundle"), curve
+
+
+def _train_stock(algorithm: Callable[..., Any], seconds: float) -> tuple[Bundle, int]:
+    masks = SegmentationObservation(gym.make(TASKS["campus"], image_size=(84, 84)), encoding="grey")
+    buffer = {"buffer_size": 20_000} if algorithm is SAC else {}
+    model, end_s = (
+        algorithm("CnnPolicy", FrameStack(masks), seed=0, **buffer),
+        time.monotonic() + seconds,
+    )
+    model.learn(10**9, lambda *_: time.monotonic() < end_s)
+    return to_bundle(model), model.num_timesteps

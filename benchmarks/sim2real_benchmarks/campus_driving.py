@@ -97,8 +97,9 @@ def _learners(out: Path, share: float, seeds: int, episodes: int) -> Table:
     with atomically(out / "campus-driving.png") as scratch:
         figure.savefig(scratch, dpi=90)
     notes = (
-        f"Ours take {share:.0%} of their recipes' steps. Stock is `CnnPolicy` with SB3's defaults on "
-        "two stacked 84 × 84 grey masks, and for SAC a smaller buffer, given the same time."
+        f"Ours take {share:.0%} of their recipes' steps. Stock is `CnnPolicy` with SB3's "
+        "defaults on two stacked 84 × 84 grey masks, and for SAC a smaller buffer, given the same "
+        "time."
     )
     return Table("Learners", rows, notes)
 
@@ -109,7 +110,7 @@ def _row(name: str, bundle: Bundle, steps: int, seconds: float, episodes: int) -
 
 
 def _train(folder: Path, algo: str, seed: int, steps: int) -> tuple[Bundle, np.ndarray]:
-    """The policy, and the steps, seconds and success rate along the way. A finished run is reused."""
+    """The policy, and its curve of steps, seconds and success. A finished run is reused."""
     job = Job("campus", algo, seed, changes={"steps": steps})
     if not (folder / "bundle").exists():
         run = job.open_run(folder, resume=folder.exists())

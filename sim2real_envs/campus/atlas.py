@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -18,7 +18,7 @@ from .surfaces import textures
 _LONGEST_EDGE_M = 70.0  # and no edge is a loop
 _JOIN_WITHIN_M = 2.0
 
-# An edge's nodes count from its own map's first. Node n has edges `touching[first[n]:first[n + 1]]`.
+# An edge's nodes count from its own map's first. `first` says where a node's are in `touching`.
 EDGE = record(nodes=("i8", 2), first_point="i8", end_point="i8", length_m="f8", width_m="f8")
 _SHEET = record(
     first_edge="i8", end_edge="i8", first_node="i8", nodes="i8", first_tree="i8", end_tree="i8",
@@ -39,48 +39,44 @@ class Atlas(NamedTuple):
 
 def build_atlas(campuses: Sequence[Map], seeds: Sequence[int]) -> tuple[Scene, Atlas]:
     """Each map has two meshes: all that is fixed, then its paint."""
-    meshes, details = (part.copy() for part in figures())
-    sheets, edges, paths, touching, trees, bits = [], [], [], [], [], []
-    tree_count = byte_count = point_count = 0
-    for campus, seed in zip(campuses, seeds, strict=True):
-        streets, first_edge, nodes = build_streets(campus, seed), len(edges), {}
+    meshes, details = list(figures()[0]), dict(figures()[1])
+    all_streets = list(map(build_streets, campuses, seeds))
+    sheets = np.zeros(len(campuses), _SHEET)
+    edges: list[tuple[Any, ...]] = []
+    paths: list[np.ndarray] = []
+    touching: list[list[int]] = []
+    for sheet, campus, streets in zip(sheets, campuses, all_streets, strict=True):
+        sheet["first_edge"], sheet["first_node"], sheet["mesh"] = (
+            len(edges),
+            len(touching),
+            len(meshes),
+        )
+        nodes: dict[tuple[float, ...], int] = {}
         for path, width_m in _graph(campus):
             ends = [nodes.setdefault(tuple(path[i].round(2)), len(nodes)) for i in (0, -1)]
-            edges.append(
-                (ends, point_count, point_count + len(path), distances_along(path)[-1], width_m)
-            )
+            touching += [[] for _ in range(sheet["first_node"] + len(nodes) - len(touching))]
+            for node in ends:
+                touching[sheet["first_node"] + node].append(len(edges))
+            edges.append((ends, 0, 0, distances_along(path)[-1], width_m))
             paths.append(path)
-            point_count += len(path)
-        first_node = len(touching)
-        touching += [[] for _ in nodes]
-        for index in range(first_edge, len(edges)):
-            for node in edges[index][0]:
-                touching[first_node + node].append(index)
-        counts = (
-            first_edge,
-            len(edges),
-            first_node,
-            len(nodes),
-            tree_count,
-            tree_count + len(streets.trees),
-        )
-        sheets.append((*counts, len(meshes), byte_count, *streets.road_bits.shape, streets.origin))
+        sheet["end_edge"], sheet["nodes"], sheet["origin"] = len(edges), len(nodes), streets.origin
+        sheet["rows"], sheet["row_bytes"] = streets.road_bits.shape
         details[len(meshes) + 1] = Detail(colour_only=True)
         meshes += [streets.fixed, streets.paint]
-        trees.append(streets.trees)
-        bits.append(streets.road_bits.ravel())
-        tree_count, byte_count = tree_count + len(trees[-1]), byte_count + len(bits[-1])
-    atlas = Atlas(
-        np.array(sheets, _SHEET),
-        np.array(edges, EDGE),
-        np.cumsum([0, *map(len, touching)]),
-        np.concatenate(touching),
-        np.concatenate(paths),
-        np.concatenate(list(map(distances_along, paths))),
-        np.concatenate(trees),
-        np.concatenate(bits),
-    )
+    packed_edges = np.array(edges, EDGE)
+    points, packed_edges["first_point"], packed_edges["end_point"] = _packed(paths)
+    trees, sheets["first_tree"], sheets["end_tree"] = _packed([s.trees for s in all_streets])
+    road_bits, sheets["first_byte"], _ = _packed([s.road_bits.ravel() for s in all_streets])
+    slots, _, ends = _packed(touching)
+    along_m = np.concatenate(list(map(distances_along, paths)))
+    atlas = Atlas(sheets, packed_edges, np.r_[0, ends], slots, points, along_m, trees, road_bits)
     return Scene(meshes, textures(), 30.0, details), atlas
+
+
+def _packed(parts: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, Any]:
+    """End to end, with where each starts and ends."""
+    bounds = np.cumsum([0, *map(len, parts)])
+    return np.concatenate(parts), bounds[:-1], bounds[1:]
 
 
 def _graph(campus: Map) -> list[tuple[np.ndarray, float]]:

@@ -1,6 +1,7 @@
 """The meshes of cars, people, bikes, trees and the sky. Each faces +x and stands on the origin."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,7 +28,7 @@ SKY_MESH = 15
 CAR_M, BIKE_M, PERSON_M = (4.3, 1.8), (1.7, 0.5), (0.45, 0.5)
 _BARK, _LEAVES = range(2)
 
-# The roof's height, then the x of the rear window's foot, the roof's two ends, and the windscreen's.
+# The roof's height, then the x of the rear window's foot, the roof's ends, and the windscreen's.
 _CABINS = (
     (1.42, -1.5, -0.95, 0.3, 1.05),
     (1.5, -2.1, -1.7, 0.4, 1.15),
@@ -132,7 +133,7 @@ def _car(cabin: tuple[float, ...]) -> Mesh:
 
 
 def _limb(joints: list[tuple[float, float, float]], radius_m: float, material: int) -> Mesh:
-    return join(rod(a, b, radius_m, material) for a, b in zip(joints, joints[1:], strict=False))
+    return join(rod(a, b, radius_m, material) for a, b in pairwise(joints))
 
 
 def _head(at: tuple[float, float, float]) -> Mesh:
@@ -143,7 +144,7 @@ def _head(at: tuple[float, float, float]) -> Mesh:
 def _person(stride_m: float, has_coat: int) -> Mesh:
     waist = 0.62 if has_coat else 0.88
     torso = lathe([(0.2, waist), (0.18, 1.1), (0.23, 1.42), (0.05, 1.52)], 6, SHIRT)
-    parts = [placed(torso, angles=(0, 0, 0), scale=(0.68, 1, 1)), _head((0.01, 0, 1.62))]
+    parts = [placed(torso, scale=(0.68, 1, 1)), _head((0.01, 0, 1.62))]
     for side in (-1, 1):
         swing = side * stride_m
         foot, hand = (swing, side * 0.1, 0), (0.05 - 0.7 * swing, side * 0.26, 0.88)
@@ -212,7 +213,10 @@ def _tree(rng: np.random.Generator, shape: int) -> Mesh:
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     for spot in directions[:9] * reach + (0, 0, 5):
         clump = ball(0, rng.uniform(1, 1.5, 3), _LEAVES, 5)
-        parts += [placed(clump, spot, rng.uniform(0, 7, 3)), rod(fork, spot, 0.07, _BARK, 3)]
+        parts += [
+            placed(clump, spot, rng.uniform(0, 7, 3).tolist()),
+            rod(fork, spot, 0.07, _BARK, 3),
+        ]
     sprays = (directions[9:] * (reach + 1.1) + (0, 0, 5))[:, None] + rng.normal(0, 0.45, (24, 3, 3))
     return _leafy(join([*parts, two_sided(faces(sprays[:, [0, 1, 2, 2]], _LEAVES))]))
 

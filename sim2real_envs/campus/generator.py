@@ -1,5 +1,6 @@
 """Makes up campuses: a warped grid of curving roads with no dead end, and what lies between."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def generate(seed: int) -> Map:
 
 def generate_map(seed: int) -> dict[str, Any]:
     """A campus as GeoJSON, in metres."""
-    campus = generate(seed)
+    campus: Any = generate(seed)
     features = [
         {"type": "Feature", "geometry": mapping(shape), "properties": {"kind": kind, key: value}}
         for kind, key, parts in zip(
@@ -68,7 +69,7 @@ def _buildings(rng: np.random.Generator, roads: list[Road], density: float) -> l
                 shapely.line_interpolate_point(line, edges_m[edges_m < line.length])
             )
             setback_m = width_m / 2 + 3 + rng.exponential(3)
-            for a, b in zip(stops, stops[1:], strict=False):
+            for a, b in pairwise(stops):
                 outwards = side * (b - a)[::-1] * (-1, 1) / np.linalg.norm(b - a)
                 near, far = (setback_m + rng.uniform((0, 9), (1.5, 15)))[:, None] * outwards
                 b = a + (b - a) * rng.choice([1, 0.8])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.geometry import add, dot, mix, put, scale, unit
-from ..engine.jit import Record, compiled, inlined, kernel
+from ..engine.jit import Record, compiled, kernel
 from ..engine.paths import distances_along, evenly_spaced, point_at
 from ..engine.rng import factor, jitter, pick, tinted, uniform
 from ..engine.scene import INSTANCE, Scene, record

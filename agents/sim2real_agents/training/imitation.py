@@ -23,7 +23,7 @@ _SLIGHT_ERROR = 0.02
 
 
 class _Memory:
-    """The latest frames. Those that the learner gets wrong, which are rare, are drawn more often."""
+    """The latest frames. The few that the learner gets wrong are drawn more often."""
 
     def __init__(self, capacity: int, envs: Any) -> None:
         space = envs.single_observation_space

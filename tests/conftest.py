@@ -59,13 +59,13 @@ class Desktop:
     def __init__(self, display):
         self.variables = {"DISPLAY": display, "SDL_VIDEODRIVER": "x11"}
 
-    def do(self, *words):
-        command = ["xdotool", *(words if len(words) > 1 else words[0].split())]
+    def do(self, words):
+        command = ["xdotool", *words.split()]
         environment = os.environ | self.variables
         return subprocess.check_output(command, env=environment, text=True, timeout=90).strip()
 
-    def focus(self, title):
-        self.window = self.do("search", "--sync", "--onlyvisible", "--name", title)
+    def focus(self):
+        self.window = self.do("search --sync --onlyvisible --class .")
         self.do(f"windowfocus --sync {self.window} sleep 1")
 
 

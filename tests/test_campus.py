@@ -171,8 +171,9 @@ def test_a_map_from_a_gis_is_brought_to_metres(to_file):
         [[(0, 0), (50, 0), (50, 50), (0, 50), (0, 0)]],
         [[(0, 0), (45, 0)], [(46, -45), (46, 45)]],
         [[(-45, 0), (45, 0)], [(0, -45), (0, 45)], [(200, 0), (210, 0)]],
+        [[(0, 0), (66, 0)], *([(x, 30), (x, 38)] for x in range(0, 900, 9))],
     ],
-    ids=["a ring", "a near miss", "a crossing and an island"],
+    ids=["a ring", "a near miss", "a crossing and an island", "a short road among stubs"],
 )
 def test_the_expert_drives_roads_as_people_draw_them(roads):
     campus = collection(*(feature("road", road) for road in roads))

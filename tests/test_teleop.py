@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import minari
@@ -42,7 +43,7 @@ def teleop(desktop, tmp_path):
                 [*command, *arguments], env=os.environ | desktop.variables, stdout=subprocess.PIPE
             )
         )
-        desktop.focus("sim2real teleop")
+        desktop.focus()
         return processes[-1]
 
     yield start
@@ -149,6 +150,18 @@ def test_a_journal_that_was_cut_short_keeps_its_whole_frames(tmp_path):
     assert describe(tmp_path / "crashed")["frames"] == 4
     record(tmp_path / "crashed", "line", 3).close()
     assert list(map(len, episodes_of(tmp_path / "crashed"))) == [4, 3]
+
+
+def test_a_save_that_fails_is_tried_again_with_the_next(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recorder = record(Path("runs/r"), "line", 5)
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(shutil, "copy", lambda *_: Path("/dev/full").write_text("x"))
+        recorder.save()
+        with pytest.raises(UsageError, match="frames are kept"):
+            recorder.close()
+    record(Path("runs/r"), "line", 3).close()
+    assert list(map(len, episodes_of(tmp_path / "runs/r"))) == [5, 3]
 
 
 def test_a_recording_of_something_else_is_refused(cli_error, tmp_path):

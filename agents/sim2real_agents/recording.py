@@ -6,6 +6,7 @@ becomes episodes when it is saved. A journal that a crash left behind is read as
 
 import io
 import json
+import math
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,7 @@ class Recorder:
     """Adds takes to a new or existing recording. The folder is made at the first frame."""
 
     def __init__(self, folder: Path, world: Any) -> None:
+        folder = folder.expanduser().resolve()  # Minari doubles a relative path
         height, width = world.camera.size
         camera = world.camera.resized((max(16, round(height * _WIDTH_PX / width)), _WIDTH_PX))
         self._folder, self._camera, self._actions = folder, camera, world.action_space
@@ -76,7 +78,7 @@ class Recorder:
         """In the background, because a robot stops when its driver stalls."""
         self.saved += self.unsaved
         if path := self._end():
-            self._saves.append(self._saver.submit(_commit, self._folder, path))
+            self._saves.append(self._saver.submit(_commit_up_to, self._folder, _take_of(path)))
 
     def discard(self) -> None:
         if path := self._end():
@@ -86,8 +88,11 @@ class Recorder:
         self.save()
         self._saver.shutdown()
         self._lock.release()
-        for save in self._saves:
-            save.result()
+        if self._saves and (error := self._saves[-1].exception()):
+            raise UsageError(
+                f"could not finish saving {self._folder}: {error}. The frames are kept, and the "
+                "next teleop on it tries again"
+            ) from error
 
     def _reopen(self) -> None:
         metadata = _read_metadata(self._folder)
@@ -96,8 +101,7 @@ class Recorder:
                 f"{self._folder} was recorded with another {changed[0]}: choose a new --out"
             )
         self._acquire()
-        for path in _journals(self._folder):
-            _commit(self._folder, path)
+        _commit_up_to(self._folder, math.inf)
         metadata = _read_metadata(self._folder)
         self._take, self.saved = metadata["takes"], metadata["total_steps"]
 
@@ -108,6 +112,8 @@ class Recorder:
             raise UsageError(f"another teleop is recording to {self._folder}") from error
 
     def _begin(self) -> IO[bytes]:
+        if not self._lock.is_locked and (self._folder / "data").exists():
+            self._reopen()
         if not self._lock.is_locked:
             self._acquire()
             with atomically(self._folder / "data") as scratch:
@@ -181,6 +187,13 @@ def _journal_episodes(path: Path) -> Iterator[Episode]:
         }
 
 
+def _commit_up_to(folder: Path, take: float) -> None:
+    """In order, so that a take whose save failed is tried again and never passed over."""
+    for journal in _journals(folder):
+        if _take_of(journal) <= take:
+            _commit(folder, journal)
+
+
 def _commit(folder: Path, journal: Path) -> None:
     """The episodes' folders move into place first, and the metadata that counts them last."""
     data = folder / "data"
@@ -202,7 +215,7 @@ def _commit(folder: Path, journal: Path) -> None:
 def _episodes(folder: Path) -> Iterator[Episode]:
     journals = _journals(folder)
     try:
-        storage = MinariStorage.read(folder / "data")
+        storage = MinariStorage.read(folder.resolve() / "data")
         for index in range(storage.total_episodes):
             yield from storage.get_episodes([index])
     except (OSError, ValueError, KeyError) as error:

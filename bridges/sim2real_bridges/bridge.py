@@ -210,11 +210,6 @@ class RosBridge(gym.Env):
             self._ask("show", topic, draw(), wants_answer=False)
 
     def close(self) -> None:
-        if self._link is not None and self._settings.course and self.score_tracker.is_running:
-            self.score_tracker.stop()
-        self._disconnect()
-
-    def _disconnect(self) -> None:
         if self._link is not None:
             self._link = self._latest = None
             if self._hang_up():
@@ -236,7 +231,7 @@ class RosBridge(gym.Env):
         try:
             self._ask("open")
         except BaseException:
-            self._disconnect()
+            self.close()
             raise
 
     def _ask(self, method: str, *arguments: Any, wants_answer: bool = True) -> Any:
@@ -246,10 +241,10 @@ class RosBridge(gym.Env):
             self._link.send((method, arguments, wants_answer))
             answer = self._link.recv() if wants_answer else None
         except (EOFError, ConnectionError) as error:
-            self._disconnect()
+            self.close()
             raise RobotFault("the bridge's link process ended") from error
         except BaseException:  # such as Ctrl-C, after which no answer would match its question
-            self._disconnect()
+            self.close()
             raise
         if isinstance(answer, Exception):
             raise answer

@@ -34,7 +34,7 @@ class RosTracker(ScoreTracker):
     def can_teleport(self) -> bool:
         return self._course.teleport_service is not None
 
-    def place(self, pose: Pose, world: int | None = None) -> None:
+    def _place(self, pose: Pose, world: int | None) -> None:
         if not self.can_teleport:
             raise UsageError("this robot's profile has no ros.course.teleport_service")
         x, y, yaw = pose
@@ -44,7 +44,7 @@ class RosTracker(ScoreTracker):
 
     def _report(self, location: int, text: str, world: int | None) -> None:
         check_count("world", world or 0, 0, 0)
-        self._ask("report", f"{self._prefix},{location},{text}", location == STOP)
+        self._ask("report", self._prefix, location, text)
         if location in (START, STOP):
             self.is_running = location == START
 

@@ -17,6 +17,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from sim2real_envs.detective.tracker import START, STOP
 from sim2real_envs.errors import MissingExtraError, UsageError, import_extra
 from sim2real_wrappers.camera_match import Lens, Reprojection
 
@@ -50,6 +51,7 @@ class Link:
         self._takeoff: Sequence | None = None
         self._landing: Sequence | None = None
         self._scores: Publisher | None = None
+        self._timer_prefix: str | None = None  # the team and password, while the timer runs
         self._reprojections: dict[tuple[int, ...], Reprojection] = {}
         self._shown: Sample | None = None
         self._due_s, self._overruns, self._reaction_s = 0.0, 0, math.nan
@@ -171,11 +173,13 @@ class Link:
             pictures.encode(picture, "rgb8" if picture.ndim == 3 else "mono8", stamp_s)
         )
 
-    def report(self, text: str, ends_run: bool) -> None:
-        if ends_run:
+    def report(self, prefix: str, location: int, text: str) -> None:
+        if location == STOP:
             self._guard.disarm()
+        if location in (START, STOP):
+            self._timer_prefix = prefix if location == START else None
         if self._scores:
-            self._scores.publish({"data": text})
+            self._scores.publish({"data": f"{prefix},{location},{text}"})
 
     def teleport(self, request: Fields) -> None:
         """The robot is stopped for it. The service is found only now, since few runs need it."""
@@ -197,6 +201,8 @@ class Link:
                 last.callback(self._recorder.close)
             last.callback(self._guard.close)
             self._guard.disarm()
+            if self._timer_prefix:
+                self.report(self._timer_prefix, STOP, "NA")
             if self._landing:
                 self._landing.insist()
 

@@ -64,8 +64,8 @@ class Referee:
 
     def _hear_teleport(self, request: Any, response: Any) -> Any:
         x, y, _, yaw = messages.read_pose(request.model_state.pose).tolist()
-        response.success = request.model_state.model_name == self._model and math.isfinite(
-            x + y + yaw
+        response.success = (
+            request.model_state.model_name == self._model and math.hypot(x, y, yaw) < 100
         )
         if response.success:
             self._poses.append((x, y, yaw))

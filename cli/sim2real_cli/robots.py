@@ -1,7 +1,7 @@
 """The commands for robots on ROS."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,7 +26,29 @@ class RobotCommand(Command):
 
 
 @dataclass(kw_only=True)
-class Deploy(RobotCommand):
+class BridgeOptions:
+    takeoff: bool = False
+    """Have a drone take off. Without this it must be in the air already."""
+    speed_limit: float | None = None
+    """In m/s."""
+    max_distance: float | None = None
+    """Stop after this many metres."""
+    hold_topic: str | None = None
+    """A Bool topic that must keep arriving as true for the robot to move."""
+    team: str = "sim2real"
+    """For the detective course's score tracker."""
+    password: str = "password"
+    timeout: float = 10.0
+    """Seconds to wait for each topic."""
+    ros_arguments: tyro.conf.Suppress[tuple[str, ...]] = ()
+
+    def bridge(self, robot: str, task: str, **keywords: Any) -> RosBridge:
+        options = {each.name: getattr(self, each.name) for each in fields(BridgeOptions)}
+        return RosBridge(robot, task, timeout_s=options.pop("timeout"), **options, **keywords)
+
+
+@dataclass(kw_only=True)
+class Deploy(RobotCommand, BridgeOptions):
     """Run a policy on a robot, until Ctrl-C, a limit, a fault or the last board."""
 
     policy: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="POLICY")]
@@ -35,27 +57,14 @@ class Deploy(RobotCommand):
     """The task of a controller."""
     segmenter: str | None = None
     """An ONNX file, or a policy that has a segmenter, whose masks to act on."""
-    takeoff: bool = False
-    """Have a drone take off. Without this it must be in the air already."""
     dry_run: bool = False
     """Check the sensors and run the policy, but publish no command."""
-    speed_limit: float | None = None
-    """In m/s."""
-    max_distance: float | None = None
-    """Stop after this many metres."""
     max_seconds: float | None = None
     """Stop after this long."""
-    hold_topic: str | None = None
-    """A Bool topic that must keep arriving as true for the robot to move."""
     record: Path | None = None
     """A new bag: FILE.bag on ROS 1, or a folder on ROS 2."""
-    team: str = "sim2real"
-    """For the detective course's score tracker."""
-    password: str = "password"
     no_teleport: bool = False
     """On the detective course, do not teleport to the next pink line when stuck."""
-    timeout: float = 10.0
-    """Seconds to wait for each topic."""
     set: Assignments = field(default_factory=list)
     """rate_hz, or for a controller also control or image_size. Repeatable."""
 
@@ -75,19 +84,9 @@ class Deploy(RobotCommand):
             if self.max_seconds is None
             else check_range("--max-seconds", self.max_seconds, 0, 1e9)
         )
-        shared = (
-            "takeoff",
-            "dry_run",
-            "speed_limit",
-            "max_distance",
-            "hold_topic",
-            "record",
-            "team",
-            "password",
-            "ros_arguments",
+        bridge = self.bridge(
+            self.robot, policy.task, dry_run=self.dry_run, record=self.record, **keywords
         )
-        options = {name: getattr(self, name) for name in shared}
-        bridge = RosBridge(self.robot, policy.task, timeout_s=self.timeout, **options, **keywords)
         return deploy(
             policy, bridge, seconds, keywords.get("rate_hz"), not (self.no_teleport or self.dry_run)
         )

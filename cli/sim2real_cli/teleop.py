@@ -1,7 +1,7 @@
 """The `teleop` command."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,19 +9,19 @@ import gymnasium as gym
 import tyro
 
 from sim2real_agents import load_policy, load_reader
-from sim2real_bridges import RosBridge
-from sim2real_envs import TASKS
+from sim2real_envs import TASKS, task_type
 from sim2real_envs.errors import UsageError, check_choice, import_extra
 from sim2real_wrappers import ClueReader
 
 from .options import EnvCommand, new_name
+from .robots import BridgeOptions
 
 _SIZES = {"detective": (800, 800)}  # for its reader
 _USUAL_SIZE = (400, 400)
 
 
 @dataclass(kw_only=True)
-class Teleop(EnvCommand):
+class Teleop(EnvCommand, BridgeOptions):
     """Drive by mouse, keys or gamepad, and record demonstrations for train --algo bc."""
 
     task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
@@ -31,14 +31,11 @@ class Teleop(EnvCommand):
     """Let this policy drive. Any control takes over, and only those corrections are recorded."""
     ros: bool = False
     """Drive --robot over ROS, and not in our simulator."""
-    takeoff: bool = False
-    """With --ros, have a drone take off."""
     keep_still: bool = False
     """Record frames in which the robot is told to stand still, as holding Space does."""
     expo: float = 0.6
     """From 0 for linear sticks, to 1 for cubic ones."""
     seed: int = 0
-    ros_arguments: tyro.conf.Suppress[tuple[str, ...]] = ()
 
     def run(self) -> dict[str, Any]:
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -47,12 +44,16 @@ class Teleop(EnvCommand):
         policy = None if self.policy is None else load_policy(self.policy, task)
         if policy and policy.task != task:
             raise UsageError(f"{self.policy} is a policy for the {policy.task} task")
-        if policy is None:
+        if policy is None or (task != "detective" and not self.ros):
             keywords.setdefault("image_size", _SIZES.get(task, _USUAL_SIZE))
         if self.ros:
             env = self._bridge(keywords)
             env = policy.wrap_at(env, keywords.get("rate_hz")) if policy else env
         else:
+            if any(getattr(self, each.name) != each.default for each in fields(BridgeOptions)):
+                raise UsageError("options for a robot, such as --speed-limit, need --ros")
+            # Corrections are for training, so they must not be made where policies are tested.
+            keywords = dict.fromkeys(task_type(task).evaluation_keywords, False) | keywords
             env = policy.make_env(**keywords) if policy else gym.make(TASKS[task], **keywords)
         if task == "detective" and policy is None:
             env = ClueReader(env, load_reader())
@@ -66,6 +67,4 @@ class Teleop(EnvCommand):
             check_choice(
                 "a key of --set with --ros", key, ["robot", "rate_hz", "control", "image_size"]
             )
-        return RosBridge(
-            task=self.task, takeoff=self.takeoff, ros_arguments=self.ros_arguments, **keywords
-        )
+        return self.bridge(keywords.pop("robot"), self.task, **keywords)

@@ -23,6 +23,7 @@ EDGE = record(nodes=("i8", 2), first_point="i8", end_point="i8", length_m="f8", 
 _SHEET = record(
     first_edge="i8", end_edge="i8", first_node="i8", nodes="i8", first_tree="i8", end_tree="i8",
     mesh="i8", first_byte="i8", rows="i8", row_bytes="i8", origin=("f8", 2),
+    sure_start="i8",
 )  # fmt: skip
 
 

@@ -19,6 +19,7 @@ _METRES_PER_DEGREE = 111_320.0
 _WIDEST_DEGREES = 1.0  # a map whose coordinates span less cannot be in metres
 _OSM_KINDS = {"highway": "road", "building": "building", "landuse": "green", "leisure": "green"}
 _OSM_PATHS = ("footway", "path", "steps", "cycleway", "corridor")
+_SIZES_M = {"width": (6.0, 2, 30), "height": (10.0, 1, 300)}  # the default, least and most
 _GEOMETRIES = {"road": "LineString", "building": "Polygon", "green": "Polygon"}
 
 AnyMap = Mapping[str, Any] | str | os.PathLike[str]
@@ -77,8 +78,8 @@ def _from_features(collection: Any) -> Map:
             found.buildings.append(Building(geometry, value))
         else:
             found.greens.append(Green(geometry, bool(value)))
-    if (total_m := sum(road.line.length for road in found.roads)) > MAX_ROAD_M:
-        raise UsageError(f"it has {total_m:,.0f} m of road, and the limit is {MAX_ROAD_M:,.0f} m")
+    if not 1 <= (total_m := sum(road.line.length for road in found.roads)) <= MAX_ROAD_M:
+        raise UsageError(f"it has {total_m:,.0f} m of road, and may have 1 to {MAX_ROAD_M:,.0f} m")
     return found
 
 
@@ -91,9 +92,12 @@ def _parts(index: int, feature: Any) -> list[tuple[str, Any, float]]:
         kind = str(properties.get("kind") or "").strip().lower()
         if not kind:
             kind = next((_OSM_KINDS[key] for key in _OSM_KINDS if properties.get(key)), "")
-            is_drawn = kind and _GEOMETRIES[kind] in feature["geometry"]["type"]
+            is_drawn = (
+                kind and feature["geometry"] and _GEOMETRIES[kind] in feature["geometry"]["type"]
+            )
             if not is_drawn or properties.get("highway") in _OSM_PATHS:
                 return []
+            properties = _usable_osm_sizes(properties)
         if kind not in _GEOMETRIES:
             raise UsageError(f"its kind is {kind!r:.40}, and must be road, building or green")
         geometry = shapely.force_2d(shape(feature["geometry"]))
@@ -102,8 +106,8 @@ def _parts(index: int, feature: Any) -> list[tuple[str, Any, float]]:
         if geometry.is_empty or not geometry.is_valid:
             raise UsageError(f"its shape is not valid: {shapely.is_valid_reason(geometry)}")
         value = {
-            "road": lambda: _metres(properties, "width", 6.0, 2, 30),
-            "building": lambda: _metres(properties, "height", 10.0, 1, 300),
+            "road": lambda: _metres(properties, "width"),
+            "building": lambda: _metres(properties, "height"),
             "green": lambda: str(properties.get("hedge")).lower() in ("true", "yes", "1"),
         }[kind]()
     except UsageError as error:
@@ -119,8 +123,19 @@ def _parts(index: int, feature: Any) -> list[tuple[str, Any, float]]:
     return [(kind, part, value) for part in shapely.get_parts(geometry)]
 
 
-def _metres(properties: dict[str, Any], key: str, default: float, low: float, high: float) -> float:
-    value = properties.get(key)
+def _usable_osm_sizes(properties: dict[str, Any]) -> dict[str, Any]:
+    """OpenStreetMap's are free text, and the user did not write them. Defaults replace odd ones."""
+    usable = dict(properties)
+    for key in _SIZES_M:
+        try:
+            _metres(properties, key)
+        except UsageError:
+            del usable[key]
+    return usable
+
+
+def _metres(properties: dict[str, Any], key: str) -> float:
+    value, (default, low, high) = properties.get(key), _SIZES_M[key]
     if (
         isinstance(value, str)
         and (text := value.removesuffix("m").strip()).replace(".", "", 1).isdigit()

@@ -60,13 +60,13 @@ class CampusDriving(Task):
         if map is None:
             usual = _UNSEEN_MAPS if unseen else _TRAINING_MAPS
             count = check_count("maps", usual if maps is None else maps, high=2000)
-            self.scene, self._atlas = _generated(FIRST_UNSEEN_MAP * unseen, count)
+            self.scene, self._atlas = _generated(FIRST_UNSEEN_MAP * bool(unseen), count)
             return
         self.scene, self._atlas = build_atlas([read_map(map)], [0])
-        longest_m = world.longest_drive_m(self._atlas, self._drives_for(1), np.zeros(1, np.uint64))
+        longest_m = world.find_sure_start(self._atlas, self._drives_for(1))
         if longest_m < roads.ROOM_M:
             raise UsageError(
-                f"the map's roads lead only about {longest_m:.0f} m from any start, and a drive "
+                f"the map's roads lead only {longest_m:.0f} m from any start, and a drive "
                 f"needs {roads.ROOM_M:g} m: lengthen or join them"
             )
 

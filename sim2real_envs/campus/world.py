@@ -50,7 +50,7 @@ def lay_out(
         if len(poses):
             _start_at(atlas, run.start, nodes, poses[index])
         else:
-            choose_start(stream, atlas, run.start, nodes)
+            _choose_start(stream, atlas, run.start, nodes)
         populate(stream, atlas, run, nodes, busy)
         right_m, left_m = free_span(run, atlas.edges[run.start.edge].width_m)
         aside_m = (right_m + left_m) / 2 + jitter(stream, max((left_m - right_m) / 2 - 1, 0.0))
@@ -62,25 +62,37 @@ def lay_out(
 
 
 @compiled
-def choose_start(stream: np.ndarray, atlas: Atlas, start: Record, nodes: np.ndarray) -> float:
-    """Anywhere with enough road ahead, or else the best that was tried. Returns how much it has."""
-    sheet, most_m, best = atlas.sheets[start.sheet], -math.inf, (0, 0.0, 0)
+def _choose_start(stream: np.ndarray, atlas: Atlas, start: Record, nodes: np.ndarray) -> None:
+    """Anywhere with enough road ahead. On a map where that is rare, the place known to have it."""
+    sheet = atlas.sheets[start.sheet]
     for _ in range(_START_TRIES):
         start.edge = sheet.first_edge + pick(stream, sheet.end_edge - sheet.first_edge)
         start.along_m = uniform(stream, 0.1, 0.9) * atlas.edges[start.edge].length_m
         start.direction = 2 * pick(stream, 2) - 1
-        reach_m = survey(atlas, start, nodes)
-        if reach_m >= ROOM_M:
-            return reach_m
-        if reach_m > most_m:
-            most_m, best = reach_m, (start.edge, start.along_m, start.direction)
-    start.edge, start.along_m, start.direction = best
+        if survey(atlas, start, nodes) >= ROOM_M:
+            return
+    _start_at_end(atlas, start, nodes, sheet.sure_start)
+
+
+@compiled
+def _start_at_end(atlas: Atlas, start: Record, nodes: np.ndarray, end: int) -> float:
+    """A map's edges have two ends each. Returns how much road lies ahead."""
+    start.edge, start.direction = atlas.sheets[start.sheet].first_edge + end // 2, 1 - end % 2 * 2
+    start.along_m = end % 2 * atlas.edges[start.edge].length_m
     return survey(atlas, start, nodes)
 
 
 @kernel
-def longest_drive_m(atlas: Atlas, drives: Drives, stream: np.ndarray) -> float:
-    return choose_start(stream, atlas, drives.runs[0].start, drives.nodes[0])
+def find_sure_start(atlas: Atlas, drives: Drives) -> float:
+    """For a user's map. Returns the road ahead: enough, or else the most that there is."""
+    sheet, most_m = atlas.sheets[0], 0.0
+    for end in range(2 * sheet.end_edge):
+        reach_m = _start_at_end(atlas, drives.runs[0].start, drives.nodes[0], end)
+        if reach_m > most_m:
+            most_m, sheet.sure_start = reach_m, end
+        if most_m >= ROOM_M:
+            break
+    return most_m
 
 
 @compiled

@@ -93,7 +93,7 @@ class Detective(Task):
 def _clue_symbols(clues: Any) -> np.ndarray:
     if clues is None:
         return np.zeros((0, plate.CLUE_CELLS), np.uint8)
-    if isinstance(clues, str) or np.shape(clues) != (world.BOARD_COUNT,):
+    if not isinstance(clues, list | tuple) or len(clues) != world.BOARD_COUNT:
         raise UsageError(f"clues must be a list of {world.BOARD_COUNT}, got {clues!r:.80}")
     texts = [str(clue).strip().upper() for clue in clues]
     for text in texts:

@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..engine.simulator import Simulator
-from ..errors import UsageError, check_count
+from ..errors import UsageError, check_count, check_range
 from . import course, plate
 
 if TYPE_CHECKING:
@@ -34,6 +34,12 @@ def check_field(name: str, text: Any) -> str:
     return text
 
 
+def _checked(pose: Any) -> Pose:
+    if not isinstance(pose, Sized) or len(pose) != 3:
+        raise UsageError(f"a pose is (x, y, yaw), got {pose!r:.80}")
+    return [check_range("each part of a pose", part, -100, 100) for part in pose]  # type: ignore[attr-defined]
+
+
 def may_respawn_at(pose: Pose) -> bool:
     return any(math.dist(pose[:2], spot[:2]) <= _RESPAWN_WITHIN_M for spot in RESPAWNS)
 
@@ -55,17 +61,22 @@ class ScoreTracker(ABC):
 
     def teleport(self, to: int | Pose, world: int | None = None) -> None:
         """To pink line 1 to 3, the start (0), or an x, y and yaw near one. It costs 2 points."""
-        pose: Any = to if np.ndim(to) else RESPAWNS[check_count("a pink line", to, 0, 3)]
-        if np.shape(pose) != (3,) or not (np.isfinite(pose).all() and may_respawn_at(pose)):
+        pose = _checked(
+            to if isinstance(to, Sized) else RESPAWNS[check_count("a pink line", to, 0, 3)]
+        )
+        if not may_respawn_at(pose):
             raise UsageError(
-                f"a teleport needs (x, y, yaw) within {_RESPAWN_WITHIN_M} m of a pink line or the "
-                f"start, got {to!r}"
+                f"a teleport must be within {_RESPAWN_WITHIN_M} m of a pink line or the start, "
+                f"got {to!r}"
             )
-        self.place(pose, world)
+        self._place(pose, world)
 
-    @abstractmethod
     def place(self, pose: Pose, world: int | None = None) -> None:
         """As `teleport`, to any pose. The competition does not allow that."""
+        self._place(_checked(pose), world)
+
+    @abstractmethod
+    def _place(self, pose: Pose, world: int | None) -> None: ...
 
     @abstractmethod
     def _report(self, location: int, text: str, world: int | None) -> None: ...
@@ -77,7 +88,7 @@ class SimulatedTracker(ScoreTracker):
     def __init__(self, task: "Detective", simulator: Simulator) -> None:
         self._task, self._simulator = task, simulator
 
-    def place(self, pose: Pose, world: int | None = None) -> None:
+    def _place(self, pose: Pose, world: int | None) -> None:
         index = self._index(world)
         run = self._task.runs[index]
         if not run["is_stopped"]:

@@ -70,12 +70,25 @@ def test_teleop_drives_the_2026_robot_and_records(ros, desktop):
     ros.wait_for(lambda: "playing" in robot.log.read_text())
     options = "--ros", "--robot", "enph353_2026", "--out", ros.folder / "r"
     program = ros.sim2real("teleop", "detective", *options)
-    desktop.focus("sim2real teleop")
+    desktop.focus()
     desktop.do("key r keydown Up sleep 0.8 keyup Up sleep 0.5 key Escape")
     assert program.result()["frames"] > 4
     (verdict,) = robot.result()["results"]
     assert 0.3 < verdict["progress_m"] < 1.1
     assert verdict["answers"][0] == "AB 1"
+
+
+@pytest.mark.parametrize("ros", [1], indirect=True)
+def test_the_timer_stops_even_if_deploy_is_killed(ros):
+    (ros.folder / "creep.py").write_text("act = lambda picture: [0.05, 0]")
+    options = "--robot", smaller(ros, 200)
+    robot = ros.sim2real("serve-ros", "detective", *options)
+    program = ros.sim2real(
+        "deploy", f"{ros.folder}/creep.py:act", "--task", "detective", "--timeout", 60, *options
+    )
+    ros.wait_for(lambda: "command" in program.log.read_text())
+    program.process.kill()
+    assert robot.result()["results"][0]["seconds"] < 5
 
 
 def test_a_name_that_would_break_the_trackers_format_is_refused(cli_error):

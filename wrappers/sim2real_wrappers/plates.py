@@ -31,6 +31,8 @@ def find_plates(picture: np.ndarray) -> Iterator[Plate]:
     """The largest first. The picture's own border may stand for any of a plate's edges."""
     step = max(1, max(picture.shape) // _SEARCH_PX)
     size = picture.shape[1] // step, picture.shape[0] // step
+    if min(size) == 0:
+        return
     whole = picture[: size[1] * step, : size[0] * step]
     red, green, blue = cv2.split(cv2.resize(whole, size, interpolation=cv2.INTER_NEAREST))
     is_grey = (cv2.absdiff(blue, green) < _GREY_WITHIN) & (red > 45)

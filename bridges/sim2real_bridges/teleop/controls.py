@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pygame
 
+LOSSES_OF_CONTROL = pygame.WINDOWFOCUSLOST, pygame.CONTROLLERDEVICEREMOVED
 _FORWARD, _LEFT, _UP, _YAW = range(4)
 _KEYS = {
     (pygame.K_UP, pygame.K_w): (_FORWARD, 1),
@@ -45,7 +46,7 @@ class Controls:
         self.pointer: tuple[int, int] | None = None
 
     def handle(self, event: Any) -> None:
-        if event.type in (pygame.WINDOWFOCUSLOST, pygame.CONTROLLERDEVICEREMOVED):
+        if event.type in LOSSES_OF_CONTROL:
             self._release()
         elif event.type == pygame.KEYDOWN:
             self._held.add(event.key)

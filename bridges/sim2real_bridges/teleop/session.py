@@ -69,12 +69,14 @@ class Session:
         return axes[self._world.robot.action_axes(self._world.control)].astype(np.float32)
 
     def _obey(self, command: str) -> None:
+        if command in ("let go", "restart") and self._is_robot:
+            self._lit.discard("policy")  # nobody may be able to take over from it
         if command == "restart":
             self._restart()
         elif command in ("save", "discard"):
             getattr(self._recorder, command)()
             self._lit.discard("record")
-        else:
+        elif command in self.commands:
             self._lit ^= {command}
         if command == "freeze":
             self._world.task.freeze_npcs("freeze" in self._lit)

@@ -1,5 +1,6 @@
 """The window: the camera, the pad, the buttons and some lines of status."""
 
+import contextlib
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from pygame._sdl2 import controller
 from sim2real_envs import Camera
 from sim2real_envs.errors import UsageError
 
-from .controls import Controls
+from .controls import LOSSES_OF_CONTROL, Controls
 
 _VIEW, PAD = pygame.Rect(0, 0, 640, 640), pygame.Rect(660, 20, 300, 300)
 _SIZE = (980, 640)
@@ -20,7 +21,7 @@ _ACCENT, _RED = (255, 200, 0), (215, 45, 45)
 COMMANDS = {
     "record": (pygame.K_r, "R  record"),
     "save": (pygame.K_RETURN, "Enter  save"),
-    "discard": (pygame.K_BACKSPACE, "Backspace  discard"),
+    "discard": (pygame.K_BACKSPACE, "Bksp  discard"),
     "restart": (pygame.K_n, "N  new episode"),
     "freeze": (pygame.K_f, "F  freeze NPCs"),
     "policy": (pygame.K_p, "P  policy drives"),
@@ -30,9 +31,11 @@ _HELP = "Drag on the pad, or use the arrows.", "Hold Space to record a wait. Esc
 
 class Window:
     def __init__(self, title: str, camera: Camera, commands: Collection[str], expo: float) -> None:
-        pygame.init()
+        with contextlib.suppress(pygame.error):
+            pygame.display.init()
         if not pygame.display.get_init() or pygame.display.get_driver() == "offscreen":
             raise UsageError("teleop needs a display: run it on a desktop, or over ssh -X")
+        pygame.font.init()
         controller.init()
         pygame.display.set_caption(title)
         self._screen, self._font = pygame.display.set_mode(_SIZE), pygame.font.Font(size=21)
@@ -53,6 +56,8 @@ class Window:
             key = event.key if event.type == pygame.KEYDOWN else None
             if event.type == pygame.QUIT or key == pygame.K_ESCAPE:
                 given.append("quit")
+            elif event.type in LOSSES_OF_CONTROL:
+                given.append("let go")
             elif event.type == pygame.CONTROLLERDEVICEADDED:
                 self._gamepads.append(controller.Controller(event.device_index))
             is_click = event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT

@@ -110,6 +110,11 @@ def test_only_progress_pays():
     assert there["return"] + back["return"] == pytest.approx(0, abs=0.3)
 
 
+def test_turning_back_can_be_made_to_end_the_run():
+    info = drive(started(turn_back_m=3), (-1, 0))
+    assert (info["terminated"], info["progress"]) == (True, pytest.approx(-3.1, abs=0.11))
+
+
 def test_a_wheel_off_the_road_ends_the_run():
     info = drive(started((0, 0, np.pi / 2)), (0.2, 0))
     assert (info["terminated"], info["left_road"], info["is_success"]) == (True, True, False)

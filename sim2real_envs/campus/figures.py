@@ -16,6 +16,7 @@ from .surfaces import (
     LAMP,
     SHIRT,
     SKIN,
+    SPOKES,
     TAIL_LAMP,
     TRIM,
     TROUSERS,
@@ -172,6 +173,7 @@ def _bike() -> Mesh:
         (-0.22, 0, 0.88),
         (0.36, 0, 0.98),
     )
+    tyre = join([tyre, lathe([(0, -0.02), (0.3, 0), (0, 0.02)], 6, SPOKES)])
     parts = [placed(tyre, hub, (np.pi / 2, 0, 0)) for hub in (rear, front)]
     parts += [
         _limb([crank, rear, seat, crank, stem, front], 0.028, FRAME),

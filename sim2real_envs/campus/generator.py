@@ -46,17 +46,28 @@ def _roads(rng: np.random.Generator) -> list[Road]:
     axes = [np.array([-1, 0, 1]) * rng.uniform(*_BLOCK_M, 3) for _ in range(2)]
     nodes = np.dstack(np.meshgrid(*axes)).reshape(9, 2) + rng.uniform(-1, 1, (9, 2)) * _JITTER_M
     ring, spokes = [0, 1, 2, 5, 8, 7, 6, 3], rng.permutation([1, 3, 5, 7])[: rng.integers(2, 5)]
-    roads = []
-    for start, end in [*zip(ring, np.roll(ring, -1), strict=True), *((4, s) for s in spokes)]:
-        a, b = nodes[start], nodes[end]
-        left = (b - a)[::-1] * (-1, 1)
+    ends, paths = [*zip(ring, np.roll(ring, -1), strict=True), *((4, s) for s in spokes)], []
+    for a, b in nodes[np.array(ends)]:
         bulge, wiggle = rng.uniform(-1, 1, 2) * (0.11, 0.05) * (rng.random() < 0.7)
         sway = bulge * np.sin(np.pi * _CURVE) + wiggle * np.sin(2 * np.pi * _CURVE)
-        points = a + _CURVE * (b - a) + sway * left
-        points[-1] = b
-        width_m = round(float(rng.uniform(*_WIDTHS_M)), 1)
-        roads.append(Road(shapely.LineString(points).simplify(0.01), width_m))
-    return roads
+        paths.append([*(a + _CURVE * (b - a) + sway * (b - a)[::-1] * (-1, 1))[:-1], b])
+    for node, corner in enumerate(nodes):
+        meeting = [(i, pair.index(node)) for i, pair in enumerate(ends) if node in pair]
+        if len(meeting) == 2:
+            _round_off(corner, [(paths[index], end) for index, end in meeting])
+    widths_m = rng.uniform(*_WIDTHS_M, len(paths)).round(1).tolist()
+    return [
+        Road(shapely.LineString(p).simplify(0.01), w) for p, w in zip(paths, widths_m, strict=True)
+    ]
+
+
+def _round_off(corner: np.ndarray, roads: list[tuple[list[np.ndarray], int]]) -> None:
+    """Two roads that meet alone become a bend. Each is given with which of its ends meets."""
+    before, after = (path[-2 if end else 1] for path, end in roads)
+    share = np.array([[0.25], [0.5], [0.75]])
+    bend = (1 - share) ** 2 * before + 2 * share * (1 - share) * corner + share**2 * after
+    for (path, end), nearer in zip(roads, bend[::2], strict=True):
+        path[slice(-1, None) if end else slice(1)] = [nearer, bend[1]] if end else [bend[1], nearer]
 
 
 def _buildings(rng: np.random.Generator, roads: list[Road], density: float) -> list[Building]:

@@ -22,6 +22,7 @@ _CLOTHS = np.array([(0.08, 0.08, 0.1), (0.16, 0.22, 0.36), (0.3, 0.3, 0.32), (0.
 def _set(material: Record, colour: tuple[float, float, float], label: int) -> None:
     put(material.colour, colour)
     material.label, material.texture, material.is_ghost = label, NO_TEXTURE, True
+    material.is_clear = False
 
 
 @compiled
@@ -106,3 +107,5 @@ def dress_person(stream: np.ndarray, materials: np.ndarray) -> None:
     _set(materials[s.HAIR], scale((0.3, 0.22, 0.15), uniform(stream, 0.2, 1.3)), s.PERSON)
     _set(materials[s.FRAME], _any_of(stream, _PAINTS), s.BIKE)
     _set(materials[s.BIKE_TYRE], _DARK, s.BIKE)
+    _set(materials[s.SPOKES], (0.5, 0.5, 0.5), s.BIKE)
+    materials[s.SPOKES].is_clear = True  # people who label pictures fill in a wheel

@@ -95,6 +95,8 @@ def draw_instance(
             if dot(subtract(eye, face.corners[0]), face.normal) <= 0:
                 continue
             material = materials[instance.first_material + face.material]
+            if view.shaded and material.is_clear:
+                continue
             colour = scale(material.colour, 1.0)
             if view.shaded and not material.glows:
                 colour = lit(colour, light, max(0.0, dot(towards_sun, face.normal)))

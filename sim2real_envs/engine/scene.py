@@ -25,10 +25,10 @@ XYZ = RGB = ("f8", 3)
 
 # Colours run from 0 to 1. A material's colour multiplies its texture, and may then reach 2.
 # Up to 1 + `sharpness` texels may share a pixel. A ghost is seen, and stops nothing.
-# What glows takes no light.
+# What glows takes no light. What is clear shows in labels and depth alone.
 MATERIAL = record(
     colour=RGB, gloss="f8", texture_repeats="f8", sharpness="f8",
-    texture="i4", label="u1", is_ghost="?", glows="?",
+    texture="i4", label="u1", is_ghost="?", glows="?", is_clear="?",
 )  # fmt: skip
 # A placed mesh, hidden while its scale is 0. Its faces count materials from `first_material`.
 INSTANCE = record(position=XYZ, angles=XYZ, scale="f8", mesh="i4", first_material="i4")

@@ -96,17 +96,27 @@ class SmallEncoder(nn.Module):
         return self.layers(as_planes(observations) if self.is_picture else observations)
 
 
-class _Centred(nn.Module):
+class _WithoutSky(nn.Module):
+    """The lower three quarters, centred on zero."""
+
     def forward(self, planes: torch.Tensor) -> torch.Tensor:
-        return 2 * planes - 1
+        return 4 * planes[:, :, planes.shape[2] // 4 :] - 2
 
 
-def patch_layers(shape: tuple[int, ...], width: int) -> nn.Sequential:
-    """Convolutions that do not overlap, which train several times as fast on a CPU."""
-    first, second = nn.Conv2d(shape[2], 16, 4, 4), nn.Conv2d(16, 48, 2, 2)
-    mix = nn.Linear(48 * (shape[0] // 8) * (shape[1] // 8), width)
+def street_layers(shape: tuple[int, ...], width: int) -> nn.Sequential:
+    """For a level camera. Convolutions that do not overlap train several times as fast on a CPU."""
+    first, second = nn.Conv2d(shape[2], 16, 4, 4), nn.Conv2d(16, 32, 2, 2)
+    mix = nn.Linear(32 * ((shape[0] - shape[0] // 4) // 8) * (shape[1] // 8), width)
     return nn.Sequential(
-        _Centred(), first, nn.ReLU(), second, nn.ReLU(), nn.Flatten(), mix, nn.ReLU()
+        _WithoutSky(),
+        first,
+        nn.ReLU(),
+        second,
+        nn.ReLU(),
+        nn.Flatten(),
+        mix,
+        nn.LayerNorm(width),
+        nn.ReLU(),
     )
 
 

@@ -10,18 +10,18 @@ from ..bundle import build_stage
 
 OBSERVATIONS = ("masks", "waypoints", "pixels")
 
-_MASKS = {"stage": "segmentation", "model": None, "encoding": "grey"}
+_MASKS: dict[str, Any] = {"stage": "segmentation", "model": None, "encoding": "grey"}
 # Road, then the rest of the ground and scenery, then what stands in the way: an average of two
 # neighbours is never safer than both.
 _CAMPUS_GREYS = [{"road": 0, "bike": 255, "car": 255, "person": 255}.get(n, 128) for n in CLASSES]
-_TASK_MASKS: dict[str, dict[str, Any]] = {"campus": {"size": (24, 32), "greys": _CAMPUS_GREYS}}
+_TASK_MASKS: dict[str, dict[str, Any]] = {"campus": {"size": (32, 48), "greys": _CAMPUS_GREYS}}
 
 
 def env_defaults(task: str, observation: str | None) -> dict[str, Any]:
     """Masks are drawn larger and shrunk, so that a segmenter can later supply them."""
     if observation == "pixels":
         return {"image_size": (64, 64)}
-    return {"image_size": (48, 64)} if task == "campus" else {}
+    return {"image_size": (64, 96)} if task == "campus" else {}
 
 
 def observed(envs: Any, observation: str, mask_noise: float = 0) -> Any:

@@ -120,9 +120,11 @@ class PpoRecipe(_ActionRecipe):
     gae_lambda: float = 0.95
     first_spread: float = 0.4
     """The standard deviation of exploration at the start."""
+    first_speed: float = 0.0
+    """The mean forward action at the start. A robot that stands still meets nothing."""
     width: int = 64
-    patches: bool = False
-    """Use the faster encoder, for pictures whose sides are multiples of 8."""
+    street: bool = False
+    """Use the faster encoder, which ignores the top quarter of the picture."""
 
     def __post_init__(self) -> None:
         _require_positive(self, "steps", "worlds", "epochs", "first_spread", "width")
@@ -147,8 +149,8 @@ class SacRecipe(_ActionRecipe):
     tau: float = 0.02
     first_entropy_weight: float = 0.01
     width: int = 64
-    patches: bool = False
-    """Use the faster encoder, for pictures whose sides are multiples of 8."""
+    street: bool = False
+    """Use the faster encoder, which ignores the top quarter of the picture."""
 
     def __post_init__(self) -> None:
         _require_positive(
@@ -188,7 +190,7 @@ class ImitationRecipe(_ActionRecipe):
     """The largest disturbance to the actions flown."""
     longest_steps: int = 250
     disguise: bool = False
-    """Shift the pictures' colours, and cover patches."""
+    """Shift the pictures' colours, and cover street."""
 
     def __post_init__(self) -> None:
         _require_positive(self, "rounds", "frames", "steps", "memory", "letter_steps")
@@ -236,7 +238,7 @@ _CAMPUS: dict[str, Any] = {
         gamma=0.96,
         gae_lambda=0.9,
         mask_noise=1.0,
-        patches=True,
+        street=True,
     ),
     "sac": SacRecipe(
         steps=1_500_000,
@@ -247,7 +249,7 @@ _CAMPUS: dict[str, Any] = {
         return_steps=4,
         width=128,
         mask_noise=1.0,
-        patches=True,
+        street=True,
     ),
 }
 _CAMPUS |= {algo: replace(_LEARNERS[algo], mask_noise=1.0) for algo in ("bc", "dagger")}

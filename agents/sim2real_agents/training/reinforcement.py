@@ -18,7 +18,7 @@ from ..bundle import Bundle
 from ..progress import console
 from .convert import to_bundle
 from .fit import DEVICE, require_memory, run_generator, training_seed
-from .networks import SmallEncoder, patch_layers
+from .networks import SmallEncoder, street_layers
 from .recipes import PpoRecipe, SacRecipe
 from .run import Run
 
@@ -27,14 +27,14 @@ class SmallExtractor(BaseFeaturesExtractor):
     """`SmallEncoder` for SB3, which has already put channels first and divided by 255."""
 
     def __init__(
-        self, observation_space: spaces.Box, features_dim: int = 128, patches: bool = False
+        self, observation_space: spaces.Box, features_dim: int = 128, street: bool = False
     ) -> None:
         super().__init__(observation_space, features_dim)
         channels, *size = observation_space.shape
         shape = *size, channels
         self.layers = (
-            patch_layers(shape, features_dim)
-            if patches
+            street_layers(shape, features_dim)
+            if street
             else SmallEncoder(shape, features_dim).layers
         )
 
@@ -73,8 +73,9 @@ def _shared(
     extractor = (
         {
             "features_extractor_class": SmallExtractor,
-            "features_extractor_kwargs": {"patches": recipe.patches},
-            "share_features_extractor": True,
+            "features_extractor_kwargs": {"street": recipe.street},
+            # SAC would train shared features by the actor's loss alone, which teaches them nothing.
+            "share_features_extractor": isinstance(recipe, PpoRecipe),
         }
         if is_picture
         else {}
@@ -98,13 +99,15 @@ def _ppo(envs: Any, recipe: PpoRecipe, run: Run) -> PPO:
     rollout_bytes = recipe.worlds * recipe.rollout_steps * envs.single_observation_space.low.nbytes
     require_memory("a rollout", 2 * rollout_bytes, "rollout_steps")
     shared = _shared(envs, recipe, run, log_std_init=float(np.log(recipe.first_spread)))
-    return PPO(
+    model = PPO(
         n_steps=recipe.rollout_steps,
         n_epochs=recipe.epochs,
         target_kl=recipe.target_kl,
         gae_lambda=recipe.gae_lambda,
         **shared,
     )
+    model.policy.action_net.bias.data[0] = recipe.first_speed
+    return model
 
 
 def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:

@@ -110,9 +110,10 @@ def test_only_progress_pays():
     assert there["return"] + back["return"] == pytest.approx(0, abs=0.3)
 
 
-def test_turning_back_can_be_made_to_end_the_run():
-    info = drive(started(turn_back_m=3), (-1, 0))
-    assert (info["terminated"], info["progress"]) == (True, pytest.approx(-3.1, abs=0.11))
+def test_coaching_charges_for_idling_and_ends_a_run_that_turns_back():
+    assert drive(started(reward="coached"), (0, 0), 10)["return"] == pytest.approx(-2)
+    info = drive(started(reward="coached"), (-1, 0))
+    assert (info["terminated"], info["progress"]) == (True, pytest.approx(-2.1, abs=0.11))
 
 
 def test_a_wheel_off_the_road_ends_the_run():

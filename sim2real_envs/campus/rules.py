@@ -1,68 +1,50 @@
 """Progress, collisions, rewards and endings."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from ..engine.geometry import boxes_overlap, turn
-from ..engine.jit import Record, compiled, inlined, kernel
+from ..engine.jit import Record, compiled, kernel
 from ..engine.task import Worlds
 from .actors import HUSKY_HALF_M, gap_to, move
 from .atlas import Atlas, is_road
 from .expert import plan
-from .roads import GOAL_M, NO_EDGE, distance_at, find
+from .roads import GOAL_M, NO_EDGE, beside, distance_at, find
 from .world import Drives, show_actors
 
-REWARDS = ("progress", "nthu")
+REWARDS = ("progress", "coached", "nthu")
+_PROGRESS, _COACHED, _NTHU = range(3)
 TIME_LIMIT_S = 120.0
 _HALF_WHEELBASE_M, _HALF_TRACK_M = 0.256, 0.278
-_GOAL_PAY, _CRASH_COST, _NTHU_CRASH_COST = 5.0, 8.0, 5.0
-_WARY_M, _WARY_AHEAD_M, _THREAT_COST_PER_S = 1.1, 4, 2.0
+_GOAL_PAY, _CRASH_COSTS = 5.0, (5.0, 10.0, 5.0)
 _NTHU_STRAIGHT_PAY, _NTHU_TURN_PAY, _STRAIGHT_RAD_PER_S = 0.015, 0.01, 0.1
-
-
-class Rules(NamedTuple):
-    is_nthu: bool
-    turn_back_m: float
+_WARY_M, _WARY_AHEAD_M, _TURN_BACK_M, _IDLE_MPS = 1.1, 3, 2.0, 0.4
 
 
 @kernel
 def judge(
-    worlds: Worlds, drives: Drives, atlas: Atlas, rules: Rules, which: np.ndarray, step_s: float
+    worlds: Worlds, drives: Drives, atlas: Atlas, reward: int, which: np.ndarray, step_s: float
 ) -> None:
     for world in which:
         episode, body = worlds.episodes[world], worlds.bodies[world]
         run, nodes = drives.runs[world], drives.nodes[world]
-        sheet, x, y = atlas.sheets[run.start.sheet], body.position[0], body.position[1]
-        run.edge, run.along_m = find(atlas, sheet, run.edge if episode.steps else NO_EDGE, x, y)
-        # A road that the start does not lead to is infinitely far.
-        distance_m = distance_at(atlas, run.start, nodes, run.edge, run.along_m)[0]
-        if episode.steps == 0:
-            run.origin_m, run.furthest_m, episode.progress_m = distance_m, 0.0, 0.0
-        gained_m = (
-            distance_m - run.origin_m - episode.progress_m if math.isfinite(distance_m) else 0.0
-        )
-        if abs(gained_m) > 20:  # round a loop, to where forwards and backwards meet
-            run.origin_m, gained_m = run.origin_m + gained_m, 0.0
-        episode.progress_m += gained_m
-        run.furthest_m = max(run.furthest_m, episode.progress_m)
-
-        run.collided, threat = _contact(run, body)
-        run.left_road = not _wheels_on_road(atlas, sheet, body)
-        has_failed = (
-            run.collided or run.left_road or run.furthest_m - episode.progress_m > rules.turn_back_m
-        )
+        pay = _advance(atlas, run, nodes, episode, body)
+        run.collided = _touches(run, body)
+        run.left_road = not _wheels_on_road(atlas, atlas.sheets[run.start.sheet], body)
+        has_failed = run.collided or run.left_road
+        if reward == _COACHED:
+            has_failed |= run.furthest_m - episode.progress_m > _TURN_BACK_M
+            idleness = max(0.0, 1 - abs(episode.action[0]) / _IDLE_MPS)
+            pay -= step_s * (
+                idleness + 2.5 * _threat(run, body) + _straying(atlas, run, nodes, body)
+            )
         episode.success = episode.progress_m >= GOAL_M and not has_failed
         episode.terminated = has_failed or episode.success
-        pay = gained_m - _THREAT_COST_PER_S * step_s * (threat + _kerb_threat(atlas, sheet, body))
-        if rules.is_nthu:
+        if reward == _NTHU:
             is_straight = abs(episode.action[3]) < _STRAIGHT_RAD_PER_S
-            pay = (
-                0.0 if episode.terminated else _NTHU_STRAIGHT_PAY if is_straight else _NTHU_TURN_PAY
-            )
-        crash_cost = _NTHU_CRASH_COST if rules.is_nthu else _CRASH_COST
-        episode.reward = pay + _GOAL_PAY * episode.success - crash_cost * has_failed
+            pay = (_NTHU_STRAIGHT_PAY if is_straight else _NTHU_TURN_PAY) * (not episode.terminated)
+        episode.reward = pay + _GOAL_PAY * episode.success - _CRASH_COSTS[reward] * has_failed
 
         if step_s > 0:
             move(episode.stream, atlas, run, nodes, body, step_s)
@@ -71,19 +53,47 @@ def judge(
 
 
 @compiled
-def _contact(run: Record, body: Record) -> tuple[bool, float]:
-    """Whether the robot touches anybody, and from 0 to 1 how near it is heading to that."""
-    x, y, yaw, touches, threat = body.position[0], body.position[1], body.angles[2], False, 0.0
+def _advance(atlas: Atlas, run: Record, nodes: np.ndarray, episode: Record, body: Record) -> float:
+    """Find the robot on the road, and return the metres that it has gained."""
+    sheet, last_edge = atlas.sheets[run.start.sheet], run.edge if episode.steps else NO_EDGE
+    run.edge, run.along_m = find(atlas, sheet, last_edge, body.position[0], body.position[1])
+    distance_m = distance_at(atlas, run.start, nodes, run.edge, run.along_m)[0]
+    if episode.steps == 0:
+        run.origin_m, run.furthest_m, episode.progress_m = distance_m, 0.0, 0.0
+    if not math.isfinite(distance_m):  # the start does not lead to this road
+        return 0.0
+    gained_m = distance_m - run.origin_m - episode.progress_m
+    if abs(gained_m) > 20:  # round a loop, to where forwards and backwards meet
+        run.origin_m, gained_m = run.origin_m + gained_m, 0.0
+    episode.progress_m += gained_m
+    run.furthest_m = max(run.furthest_m, episode.progress_m)
+    return gained_m
+
+
+@compiled
+def _touches(run: Record, body: Record) -> bool:
     for index in range(run.count):
         actor = run.actors[index]
-        if (actor.x - x) ** 2 + (actor.y - y) ** 2 < (actor.half_length + _WARY_AHEAD_M + 1) ** 2:
-            theirs = actor.half_length, actor.half_width
-            touches |= boxes_overlap(actor.x - x, actor.y - y, yaw, HUSKY_HALF_M, actor.yaw, theirs)
+        dx, dy = actor.x - body.position[0], actor.y - body.position[1]
+        if dx * dx + dy * dy < (actor.half_length + 1.5) ** 2 and boxes_overlap(
+            dx, dy, body.angles[2], HUSKY_HALF_M, actor.yaw, (actor.half_length, actor.half_width)
+        ):
+            return True
+    return False
+
+
+@compiled
+def _threat(run: Record, body: Record) -> float:
+    """From 0 to 1, how near the robot is to anybody, or to heading for them."""
+    x, y, yaw, threat = body.position[0], body.position[1], body.angles[2], 0.0
+    for index in range(run.count):
+        actor = run.actors[index]
+        if (actor.x - x) ** 2 + (actor.y - y) ** 2 < (actor.half_length + _WARY_AHEAD_M + 2) ** 2:
             for ahead_m in range(_WARY_AHEAD_M + 1):
                 gap_m = gap_to(actor, x + ahead_m * math.cos(yaw), y + ahead_m * math.sin(yaw))
                 nearness = min(1.0, (_WARY_M - gap_m) / (_WARY_M - HUSKY_HALF_M[1]))
                 threat = max(threat, nearness * (1 - ahead_m / (_WARY_AHEAD_M + 1)))
-    return touches, threat
+    return threat
 
 
 @compiled
@@ -96,10 +106,13 @@ def _wheels_on_road(atlas: Atlas, sheet: Record, body: Record) -> bool:
     return True
 
 
-@inlined
-def _kerb_threat(atlas: Atlas, sheet: Record, body: Record) -> float:
-    threat = 0.0
-    for ahead, left in ((0.0, -0.5), (0.0, 0.5), (0.8, -0.6), (0.8, 0.6), (1.8, 0.0)):
+@compiled
+def _straying(atlas: Atlas, run: Record, nodes: np.ndarray, body: Record) -> float:
+    """It grows as the robot nears a kerb, and as it turns to face the way that it came."""
+    sheet, straying = atlas.sheets[run.start.sheet], 0.0
+    for ahead, left in ((0.0, -0.5), (0.0, 0.5), (0.8, -0.5), (0.8, 0.5)):
         dx, dy = turn(ahead, left, body.angles[2])
-        threat += 0.25 * (not is_road(atlas, sheet, body.position[0] + dx, body.position[1] + dy))
-    return threat
+        straying += 0.4 * (not is_road(atlas, sheet, body.position[0] + dx, body.position[1] + dy))
+    direction = distance_at(atlas, run.start, nodes, run.edge, run.along_m)[1]
+    onwards = beside(atlas, run.edge, run.along_m, direction, 0.0)[2]
+    return straying + 4 * max(0.0, 0.1 - math.cos(body.angles[2] - onwards))

@@ -47,17 +47,13 @@ class CampusDriving(Task):
         unseen: bool = False,
         obstacles: float = 1.0,
         reward: str = "progress",
-        turn_back_m: float | None = None,
         robot: AnyRobot = "husky",
     ) -> None:
         self.robot = find_robot(robot)
         if self.robot.flies:
             raise UsageError(f"the campus is for driving, and {self.robot.name} is a drone")
         self._busy = check_range("obstacles", obstacles, 0, 1)
-        self._rules = rules.Rules(
-            check_choice("reward", reward, rules.REWARDS) == "nthu",
-            np.inf if turn_back_m is None else check_range("turn_back_m", turn_back_m, 0, 1000),
-        )
+        self._reward = rules.REWARDS.index(check_choice("reward", reward, rules.REWARDS))
         self.time_limit_s /= min(1.0, self.robot.speed_limits[0])
         if unseen not in (True, False):
             raise UsageError(f"unseen must be True or False, got {unseen!r}")
@@ -90,7 +86,7 @@ class CampusDriving(Task):
         world.lay_out(worlds, self._drives, self._atlas, self._busy, which, starts, randomize)
 
     def judge(self, worlds: Worlds, which: np.ndarray, step_s: float) -> None:
-        rules.judge(worlds, self._drives, self._atlas, self._rules, which, step_s)
+        rules.judge(worlds, self._drives, self._atlas, self._reward, which, step_s)
 
     def route(self, index: int = 0) -> np.ndarray:
         """Down the middle of the branch that the expert takes."""

@@ -93,7 +93,7 @@ class Job:
         if self.task == "detective":
             defaults["start"] = "anywhere"
         if self.task == "campus":
-            defaults |= {"maps": _TRAINING_MAPS, "turn_back_m": 3.0}
+            defaults |= {"maps": _TRAINING_MAPS, "reward": "coached"}
         has_camera = keywords.keys() & {"cameras", "image_size"}
         if self.task == "detective" and self.observation == "pixels" and not has_camera:
             robot = find_robot(keywords.get("robot", "enph353"))

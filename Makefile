@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: .venv/.train  ## Train a line follower, fly it and save a video under runs/
 	$(BIN)/sim2real train line
 
+# The ROS tests time their stops, so nothing else may run beside them.
 test: .venv/.all
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --ignore tests/ros
+	$(BIN)/pytest tests/ros
 
 lint: .venv/.all
 	$(BIN)/ruff check .

@@ -249,7 +249,7 @@ def test_mask_noise_has_a_segmenters_faults_and_follows_the_seed():
 
 
 def test_ppo_learns_to_drive(cli, tmp_path):
-    options = "--recipe", "steps=250000", "--episodes", 32, "--set", "maps=64"
+    options = "--recipe", "steps=150000", "--episodes", 32, "--set", "maps=64"
     results = cli("train", "campus", "--out", tmp_path, *options)
     assert results["mean_progress_m"] > 25
     assert load_policy(tmp_path).env_keywords == {}

@@ -137,17 +137,21 @@ def test_the_shipped_detective_scores_in_full_from_pictures(keywords):
 
 
 def test_training_makes_a_driver_and_a_reader(cli, tmp_path):
-    changes = {"rounds": 2, "frames": 5000, "steps": 200, "letter_steps": 400}
+    changes = {"rounds": 2, "frames": 4000, "steps": 150, "longest_steps": 3, "letter_steps": 400}
     words = [word for pair in changes.items() for word in ("--recipe", "{}={}".format(*pair))]
-    short = ["--episodes", 1]
-    results = cli("train", "detective", "--out", tmp_path, *short, *words)
+    brief = "--episodes", 1, "--set", "rate_hz=1"
+    results = cli("train", "detective", "--out", tmp_path, *brief, *words)
     assert results["letter_accuracy"] > 0.95
-    assert results["mean_progress_m"] > 1
     assert results["mean_clues_correct"] >= 1
     assert (tmp_path / "confusion.png").is_file()
     policy = load_policy(tmp_path)
-    assert not policy.uses_truth
-    assert policy.env_keywords == {}
+    assert (policy.uses_truth, policy.env_keywords) == (False, {})
+    envs = policy.make_vec(200, start="anywhere", image_size=(144, 200))
+    turns, wanted = (
+        policy.predict(envs.reset(seed=0)[0])[0][:, 1],
+        envs.unwrapped.expert_action()[:, 1],
+    )
+    assert np.corrcoef(turns, wanted)[0, 1] > 0.4
 
 
 def test_the_benchmark_runs(cli, tmp_path):

@@ -29,7 +29,7 @@ from sim2real_wrappers.stage import stages_of
 from .report import Table
 
 # Episodes natively, in PyBullet and in Gazebo for each edition, then letters.
-_BUDGETS = {"smoke": (1, 0, 1, 500), "cpu": (100, 5, 5, 50_000), "paper": (500, 20, 20, 200_000)}
+_BUDGETS = {"smoke": (1, 0, 1, 500), "cpu": (100, 2, 5, 50_000), "paper": (500, 20, 20, 200_000)}
 _GAZEBO_RATE_HZ = 15
 
 

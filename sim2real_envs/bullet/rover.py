@@ -9,14 +9,14 @@ from ..engine.jit import Record
 from ..engine.terrain import Chassis
 
 _WHEEL_RADIUS_M, _HALF_TRACK_M, _HALF_LENGTH_M = 0.04, 0.12, 0.12
-_MOTOR_TORQUE_NM = 5.0
+_MOTOR_TORQUE_NM, _GYRO_GAIN_PER_S = 5.0, 40.0
 
 
 class Rover:
     """A skid steer on this chassis, or else two driven wheels and a sliding ball at each end."""
 
     def __init__(self, client: Any, body: Record, chassis: Chassis | None) -> None:
-        self._client, self._rates = client, np.zeros(2)
+        self._client, self._rates, self._trim = client, np.zeros(2), 0.0
         if chassis:
             ahead_m, left_m = chassis.half_wheelbase_m, chassis.half_track_m
             hubs = [(x, y, 0.0) for x in (ahead_m, -ahead_m) for y in (left_m, -left_m)]
@@ -52,7 +52,10 @@ class Rover:
         """Set the wheel motors, which ramp as the robot's lags say."""
         wanted, lags_s = (command * model["gains"])[::3], model["lags_s"][::3]
         self._rates += (wanted - self._rates) * dt_s / (lags_s + dt_s)
-        rims_mps = self._rates[0] + self._rates[1] * self._levers_m
+        if len(self._levers_m) == 4:  # how far it skids depends on its heading, so use a gyro
+            shortfall = self._rates[1] - self._client.getBaseVelocity(self.id)[1][2]
+            self._trim = np.clip(self._trim + _GYRO_GAIN_PER_S * shortfall * dt_s, -8, 8)
+        rims_mps = self._rates[0] + (self._rates[1] + self._trim) * self._levers_m
         self._client.setJointMotorControlArray(
             self.id,
             range(len(rims_mps)),

@@ -46,7 +46,10 @@ def find_plates(picture: np.ndarray) -> Iterator[Plate]:
         box = slice(top, top + height), slice(left, left + width)
         if (cv2.subtract(blue[box], green[box]) > _GREY_WITHIN).mean() < 0.004:  # no ink
             continue
-        hull = cv2.convexHull(cv2.findNonZero((labels[box] == label).view(np.uint8)))
+        region = (labels[box] == label).view(np.uint8)
+        hull = cv2.convexHull(
+            cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]
+        )
         outline = cv2.approxPolyN(hull, 4).reshape(-1, 2) if len(hull) >= 4 else hull
         if len(outline) == 4 and (
             plate := _fitted(picture, np.add(outline, (left, top)) * step, step)
@@ -118,8 +121,8 @@ def _completed(picture: np.ndarray, homography: np.ndarray, left_is_cut: bool) -
     """Every context starts at the same column, which tells how much of a plate is missing."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     top = cv2.warpPerspective(picture, homography, (WIDTH_PX, _CONTEXT_ROWS_PX.stop), flags=flags)
-    ink = blueness(top[_CONTEXT_ROWS_PX, 20:-20]).mean(axis=0)
-    start_px = 20 + np.argmax(ink > 0.3 * ink.max())
+    ink = blueness(top[_CONTEXT_ROWS_PX, 20:-20]).max(axis=0)
+    start_px = 20 + np.argmax(ink > 0.45 * ink.max())
     share = (
         (WIDTH_PX - _CONTEXT_START_PX) / (WIDTH_PX - start_px)
         if left_is_cut

@@ -39,7 +39,11 @@ class Session:
 
     def run(self, window: Window, keeps_still: bool) -> None:
         world, controls, clock = self._world, window.controls, pygame.time.Clock()
+        if not self._is_robot:  # compile now, so that the window never hangs
+            self._env.reset()
+            self._env.step(self._by_hand(np.zeros(4)))
         self._restart()
+        window.open()
         while "quit" not in (commands := window.commands()):
             for command in commands:
                 self._obey(command)

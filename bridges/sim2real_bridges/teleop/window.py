@@ -38,7 +38,7 @@ class Window:
         pygame.font.init()
         controller.init()
         pygame.display.set_caption(title)
-        self._screen, self._font = pygame.display.set_mode(_SIZE), pygame.font.Font(size=21)
+        self._font = pygame.font.Font(size=21)
         shape = np.tan(np.radians(camera.fov_deg) / 2)
         self._view = pygame.Rect(0, 0, *(1000 * shape).astype(int).tolist()).fit(_VIEW)
         self._buttons = {
@@ -47,6 +47,9 @@ class Window:
         }
         self._gamepads: list[Any] = []  # each sends events only while it is kept open
         self.controls = Controls(PAD, expo)
+
+    def open(self) -> None:
+        self._screen = pygame.display.set_mode(_SIZE)
 
     def commands(self) -> list[str]:
         """Take in the events since the last call, and return the commands among them."""

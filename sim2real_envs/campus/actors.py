@@ -24,7 +24,7 @@ HUSKY_HALF_M = (0.495, 0.335)
 ACTOR = record(
     x="f8", y="f8", yaw="f8", half_length="f8", half_width="f8", speed="f8", pause_s="f8",
     along_m="f8", left_m="f8", gate_m="f8", walked_m="f8",
-    edge="i8", direction="i8", mesh="i8", habit="i8",
+    edge="i8", direction="i8", mesh="i8", habit="i8", is_traffic="?",
 )  # fmt: skip
 DRIVE = record(
     start=START, actors=(ACTOR, MOST_ACTORS), count="i8", traffic_side="f8",
@@ -70,7 +70,7 @@ def _add(
     actor.mesh, actor.habit = kind[0] + pick(stream, kind[1]), habit
     actor.edge, actor.along_m, actor.direction = place
     actor.x, actor.y, actor.yaw = beside(atlas, place[0], place[1], place[2], left_m)
-    actor.left_m, actor.gate_m = left_m, math.nan
+    actor.left_m, actor.gate_m, actor.is_traffic = left_m, math.nan, habit == DRIVES
     actor.speed = actor.pause_s = actor.walked_m = 0.0
     if habit in (CROSSES, STROLLS):
         actor.mesh = PEOPLE[0] + 2 * pick(stream, 2)
@@ -240,6 +240,8 @@ def _drive(
             else (-9.0, 0.0)
         )
         wide_m = actor.half_width + (0.75 if is_robot else 0.2)
+        if not is_robot and run.actors[other].is_traffic:  # it may be round a bend
+            wide_m += 0.5 * forward
         if other != index and 0 < forward < actor.half_length + 4.5 and abs(left) < wide_m:
             return
     before = actor.x, actor.y, actor.yaw

@@ -7,7 +7,7 @@ import numpy as np
 from ..engine.geometry import boxes_overlap, turn
 from ..engine.jit import Record, compiled, kernel
 from ..engine.task import Worlds
-from .actors import HUSKY_HALF_M, gap_to, move
+from .actors import HUSKY_HALF_M, free_span, gap_to, move
 from .atlas import Atlas, is_road
 from .expert import plan
 from .roads import GOAL_M, NO_EDGE, beside, distance_at, find
@@ -19,7 +19,7 @@ TIME_LIMIT_S = 120.0
 _HALF_WHEELBASE_M, _HALF_TRACK_M = 0.256, 0.278
 _GOAL_PAY, _CRASH_COSTS = 5.0, (5.0, 10.0, 5.0)
 _NTHU_STRAIGHT_PAY, _NTHU_TURN_PAY, _STRAIGHT_RAD_PER_S = 0.015, 0.01, 0.1
-_WARY_M, _WARY_AHEAD_M, _TURN_BACK_M, _IDLE_MPS = 1.1, 3, 2.0, 0.4
+_WARY_M, _WARY_AHEAD_M, _TURN_BACK_M, _IDLE_MPS, _LINE_UP_M = 1.1, 3, 2.0, 0.4, 6.0
 
 
 @kernel
@@ -36,9 +36,7 @@ def judge(
         if reward == _COACHED:
             has_failed |= run.furthest_m - episode.progress_m > _TURN_BACK_M
             idleness = max(0.0, 1 - abs(episode.action[0]) / _IDLE_MPS)
-            pay -= step_s * (
-                idleness + 2.5 * _threat(run, body) + _straying(atlas, run, nodes, body)
-            )
+            pay -= step_s * (idleness + 2 * _threat(run, body) + _straying(atlas, run, nodes, body))
         episode.success = episode.progress_m >= GOAL_M and not has_failed
         episode.terminated = has_failed or episode.success
         if reward == _NTHU:
@@ -108,11 +106,35 @@ def _wheels_on_road(atlas: Atlas, sheet: Record, body: Record) -> bool:
 
 @compiled
 def _straying(atlas: Atlas, run: Record, nodes: np.ndarray, body: Record) -> float:
-    """It grows as the robot nears a kerb, and as it turns to face the way that it came."""
+    """It grows as the robot nears a kerb, misses a gap, or turns to face the way that it came."""
     sheet, straying = atlas.sheets[run.start.sheet], 0.0
     for ahead, left in ((0.0, -0.5), (0.0, 0.5), (0.8, -0.5), (0.8, 0.5)):
         dx, dy = turn(ahead, left, body.angles[2])
-        straying += 0.4 * (not is_road(atlas, sheet, body.position[0] + dx, body.position[1] + dy))
+        straying += 0.6 * (not is_road(atlas, sheet, body.position[0] + dx, body.position[1] + dy))
     direction = distance_at(atlas, run.start, nodes, run.edge, run.along_m)[1]
-    onwards = beside(atlas, run.edge, run.along_m, direction, 0.0)[2]
+    x, y, onwards = beside(atlas, run.edge, run.along_m, direction, 0.0)
+    aside_m = turn(body.position[0] - x, body.position[1] - y, -onwards)[1]
+    aside_m += math.sin(body.angles[2] - onwards)  # where it will be in a metre
+    straying += _wrong_side_m(atlas, run, direction, aside_m)
     return straying + 4 * max(0.0, 0.1 - math.cos(body.angles[2] - onwards))
+
+
+@compiled
+def _wrong_side_m(atlas: Atlas, run: Record, direction: int, aside_m: float) -> float:
+    """How far the robot is from lining up with the gap beside what it is coming to."""
+    right_m, left_m = free_span(run, atlas.edges[run.edge].width_m)
+    worst_m = 0.0
+    for index in range(run.count):
+        actor = run.actors[index]
+        ahead_m = direction * (actor.along_m - run.along_m) - actor.half_length
+        if actor.edge != run.edge or not -actor.half_length < ahead_m < _LINE_UP_M:
+            continue
+        if not math.isnan(actor.gate_m):
+            towards = math.copysign(1.0, actor.gate_m - actor.left_m)
+            astray_m = min(towards * (actor.gate_m - aside_m) - 0.3, 2.0)
+        elif actor.is_traffic:
+            astray_m = (aside_m - left_m if run.traffic_side > 0 else right_m - aside_m) + 0.5
+        else:
+            continue
+        worst_m = max(worst_m, astray_m * min(1.0, 1.5 * (1 - ahead_m / _LINE_UP_M)))
+    return worst_m

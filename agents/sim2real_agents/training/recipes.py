@@ -231,7 +231,7 @@ _PAPER_DETECTIVE = ImitationRecipe(
 )
 _CAMPUS: dict[str, Any] = {
     "ppo": PpoRecipe(
-        steps=4_000_000,
+        steps=3_500_000,
         worlds=256,
         batch=1024,
         epochs=2,

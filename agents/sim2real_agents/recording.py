@@ -20,6 +20,7 @@ import filelock
 import gymnasium as gym
 import minari
 import numpy as np
+import pyarrow.dataset  # noqa: F401  # Minari would import it at the first frame, and stall a robot
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 

@@ -31,7 +31,7 @@ class _Budget(NamedTuple):
 
 _BUDGETS = {
     "smoke": _Budget(0.003, 1, 2, 0),
-    "cpu": _Budget(0.25, 3, 200, 40),
+    "cpu": _Budget(0.15, 3, 200, 40),
     "paper": _Budget(1.0, 3, 200, 200),
 }
 _BLIND = {"image_size": (16, 16)}

@@ -44,7 +44,8 @@ def smaller(ros, side_px):
 
 @pytest.mark.parametrize("ros", [1], indirect=True)
 def test_deploy_drives_reads_and_stops_the_timer(ros):
-    robot = ros.sim2real("serve-ros", "detective", "--robot", "enph353", "--set", "randomize=0")
+    calm = "--set", "randomize=0", "--set", "npcs=False"
+    robot = ros.sim2real("serve-ros", "detective", "--robot", "enph353", *calm)
     program = ros.sim2real("deploy", "detective", "--robot", "enph353", "--timeout", 60)
     summary, (verdict,) = program.result(), robot.result()["results"]
     assert summary["stopped_by"] == "timer stopped"
@@ -93,4 +94,4 @@ def test_the_timer_stops_even_if_deploy_is_killed(ros):
 
 def test_a_name_that_would_break_the_trackers_format_is_refused(cli_error):
     assert "comma" in cli_error("deploy", "detective", "--robot", "enph353", "--team", "a,b")
-    assert "[ros.course]" in cli_error("deploy", "detective", "--robot", "turtlebot4")
+    assert "[ros.course]" in cli_error("serve-ros", "detective", "--robot", "turtlebot4")

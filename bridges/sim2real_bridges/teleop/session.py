@@ -44,6 +44,7 @@ class Session:
             self._env.step(self._by_hand(np.zeros(4)))
         self._restart()
         window.open()
+        window.draw(world.draw("colour"), np.zeros(2), self._lit, [])  # the first is slow
         while "quit" not in (commands := window.commands()):
             for command in commands:
                 self._obey(command)

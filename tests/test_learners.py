@@ -96,7 +96,7 @@ def start_training(*arguments):
             "sac",
             "replay_rewards/value",
         ),
-        (["--algo", "bc", *recipe(frames=2_000, steps=500)], "round-1", "optimiser/0/step"),
+        (["--algo", "bc", *recipe(frames=2_000, steps=500)], "driver", "optimiser/0/step"),
     ],
 )
 def test_ctrl_c_keeps_a_checkpoint_that_resume_goes_on_from(

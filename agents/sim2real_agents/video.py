@@ -27,6 +27,14 @@ _MASK = np.array([255, 0, 200], np.uint8)
 _WAYPOINT, _PATH, _TEXT = (255, 230, 0), (230, 90, 20), (255, 255, 255)
 
 
+def env_to_film(policy: Policy, **keywords: Any) -> Any:
+    """A policy that looks at tiny pictures gets a sharper camera, which its first stage shrinks."""
+    camera = getattr(policy, "camera", None)
+    if camera and camera.size[1] < 100 and not keywords.keys() & {"cameras", "image_size"}:
+        keywords["image_size"] = 5 * camera.size[0], 5 * camera.size[1]
+    return policy.make_env(**keywords)
+
+
 def film(policy: Policy, env: Any, seeds: Iterable[int]) -> Iterator[np.ndarray]:
     """RGB frames of one episode for each seed, in the policy's wrapped `env`."""
     for seed in seeds:

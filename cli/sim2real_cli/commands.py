@@ -12,7 +12,7 @@ from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.progress import console
-from sim2real_agents.video import film, write_video
+from sim2real_agents.video import env_to_film, film, write_video
 from sim2real_bridges.inputs import describe, is_bag, named_pictures
 from sim2real_envs.errors import UsageError, check_count, import_extra
 from sim2real_envs.files import require_unused
@@ -96,7 +96,7 @@ class Play(PolicyCommand):
         policy, path = self.load(), self.video or new_name("play", ".mp4")
         require_unused(path)
         first = check_count("seed", self.seed, 0, 2**62)
-        with policy.make_env(**self.keywords) as env:
+        with env_to_film(policy, **self.keywords) as env:
             frames = film(policy, env, range(first, first + check_count("episodes", self.episodes)))
             write_video(path, frames, env.metadata["render_fps"])
         return {"video": str(path)}

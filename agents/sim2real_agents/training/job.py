@@ -19,7 +19,7 @@ from sim2real_wrappers.stage import attach
 
 from ..bundle import Bundle
 from ..evaluation import EVALUATION_SEED, evaluate
-from ..video import film, write_video
+from ..video import env_to_film, film, write_video
 from .cue import CueLearner
 from .detective import driver_cameras, with_reader
 from .imitation import imitate
@@ -165,7 +165,7 @@ def train(
     finally:
         run.close()
     write_video(
-        folder / "video.mp4", film(bundle, bundle.make_env(), [EVALUATION_SEED]), bundle.rate_hz
+        folder / "video.mp4", film(bundle, env_to_film(bundle), [EVALUATION_SEED]), bundle.rate_hz
     )
     paths = {
         name: str(folder / file)

@@ -110,7 +110,7 @@ def _ppo(envs: Any, recipe: PpoRecipe, run: Run) -> PPO:
     rollout_bytes = recipe.worlds * recipe.rollout_steps * envs.single_observation_space.low.nbytes
     require_memory("a rollout", 2 * rollout_bytes, "rollout_steps")
     shared = _shared(envs, recipe, run, log_std_init=float(np.log(recipe.first_spread)))
-    model = PPO(
+    model: Any = PPO(
         n_steps=recipe.rollout_steps,
         n_epochs=recipe.epochs,
         target_kl=recipe.target_kl,
@@ -128,7 +128,7 @@ def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
     )
     require_memory("the replay buffer", recipe.buffer_size * row_bytes, "buffer_size")
     console.print(f"replay buffer: {recipe.buffer_size * row_bytes / 1e6:,.0f} MB")
-    model = SAC(
+    model: Any = SAC(
         buffer_size=recipe.buffer_size,
         learning_starts=recipe.random_steps,
         gradient_steps=recipe.updates_per_step,
@@ -139,7 +139,7 @@ def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
     )
     # SB3 would train shared features by the actor's loss alone. The critic's teaches far more.
     actor = model.actor
-    actor.features_extractor = _Borrowed(model.critic.features_extractor)  # type: ignore[assignment]
+    actor.features_extractor = _Borrowed(model.critic.features_extractor)
     own = [*actor.latent_pi.parameters(), *actor.mu.parameters(), *actor.log_std.parameters()]
     actor.optimizer = torch.optim.Adam(own, recipe.learning_rate, fused=True)
     return model

@@ -36,7 +36,7 @@ def test_both_checkers_pass_without_a_warning(env_id, control):
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_batch_equals_its_single_worlds_bit_for_bit(env_id, mode, threads):
-    quick = SMALL | ({"rate_hz": 1} if "Detective" in env_id else {})  # it seldom ends early
+    quick = SMALL | ({} if "Line" in env_id else {"rate_hz": 1})  # so that episodes end
     batch = gym.make_vec(env_id, 5, autoreset_mode=mode, threads=threads, **quick)
     singles = gym.vector.SyncVectorEnv([lambda: gym.make(env_id, **quick)] * 5, autoreset_mode=mode)
     assert batch.metadata["autoreset_mode"] is mode

@@ -86,7 +86,8 @@ def test_nothing_of_a_crash_survives_the_reset(env_id):
     env = gym.make(env_id, **SMALL)
     is_detective = "Detective" in env_id  # it must be driven into the lake
     env.reset(seed=0, options={"pose": (-1.5, 1.6, 1)} if is_detective else None)
-    while not (result := env.step(np.ones(env.action_space.shape)))[2]:
+    action = (1, 0) if "Campus" in env_id else np.ones(env.action_space.shape)  # not in circles
+    while not any((result := env.step(action))[2:4]):
         pass
     assert not result[3]
     start = env.reset()[1]["pose"]

@@ -244,7 +244,7 @@ _CAMPUS: dict[str, Any] = {
         street=True,
     ),
     "sac": SacRecipe(
-        steps=2_200_000,
+        steps=2_000_000,
         worlds=64,
         updates_per_step=1,
         buffer_size=300_000,

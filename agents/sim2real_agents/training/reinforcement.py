@@ -42,18 +42,6 @@ class SmallExtractor(BaseFeaturesExtractor):
         return self.layers(observations)
 
 
-class _Borrowed(torch.nn.Module):
-    """Another network's features, which no gradient reaches from here."""
-
-    def __init__(self, extractor: torch.nn.Module) -> None:
-        super().__init__()
-        self.extractor = extractor
-
-    @torch.no_grad()
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        return self.extractor(observations)
-
-
 def reinforce(make_envs: Callable[..., Any], recipe: PpoRecipe | SacRecipe, run: Run) -> Bundle:
     envs = make_envs(recipe.worlds, threads=usable_cores())
     model: Any = (
@@ -86,6 +74,7 @@ def _shared(
         {
             "features_extractor_class": SmallExtractor,
             "features_extractor_kwargs": {"street": recipe.street},
+            # SAC would train shared features by the actor's loss alone, which teaches nothing.
             "share_features_extractor": isinstance(recipe, PpoRecipe),
         }
         if is_picture
@@ -128,7 +117,7 @@ def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
     )
     require_memory("the replay buffer", recipe.buffer_size * row_bytes, "buffer_size")
     console.print(f"replay buffer: {recipe.buffer_size * row_bytes / 1e6:,.0f} MB")
-    model: Any = SAC(
+    return SAC(
         buffer_size=recipe.buffer_size,
         learning_starts=recipe.random_steps,
         gradient_steps=recipe.updates_per_step,
@@ -137,12 +126,6 @@ def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
         ent_coef=f"auto_{recipe.first_entropy_weight}",
         **_shared(envs, recipe, run),
     )
-    # SB3 would train shared features by the actor's loss alone. The critic's teaches far more.
-    actor = model.actor
-    actor.features_extractor = _Borrowed(model.critic.features_extractor)
-    own = [*actor.latent_pi.parameters(), *actor.mu.parameters(), *actor.log_std.parameters()]
-    actor.optimizer = torch.optim.Adam(own, recipe.learning_rate, fused=True)
-    return model
 
 
 def _parts(model: Any) -> dict[str, Any]:

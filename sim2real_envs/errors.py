@@ -33,6 +33,13 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def check_version(stored: object, version: Any, readable: int) -> None:
+    if version != readable:
+        raise UsageError(
+            f"{stored} has format version {version!r}, and this release reads {readable}"
+        )
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a module that needs one of the package's extras."""
     try:

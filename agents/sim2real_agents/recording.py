@@ -25,7 +25,7 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
 from sim2real_envs import Camera
-from sim2real_envs.errors import UsageError
+from sim2real_envs.errors import UsageError, check_version
 from sim2real_envs.files import atomically, require_unused
 from sim2real_wrappers.camera_match import Lens, Reprojection, camera_of
 
@@ -149,10 +149,7 @@ def _read_metadata(folder: Path) -> dict[str, Any]:
         metadata["observation_space"], metadata["action_space"], metadata["takes"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{folder} is not a recording from teleop: {error!r}") from error
-    if version != FORMAT_VERSION:
-        raise UsageError(
-            f"{folder} has format version {version!r}, and this release reads {FORMAT_VERSION}"
-        )
+    check_version(folder, version, FORMAT_VERSION)
     return metadata
 
 

@@ -15,7 +15,7 @@ import torch
 from safetensors.torch import save_file
 from torch.utils.tensorboard import SummaryWriter
 
-from sim2real_envs.errors import UsageError
+from sim2real_envs.errors import UsageError, check_version
 from sim2real_envs.files import atomically, require_unused
 
 from ..progress import progress_bar
@@ -34,10 +34,7 @@ def stored_settings(folder: Path) -> dict[str, Any]:
         version, settings = stored["format_version"], stored["settings"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{folder} holds no run to resume: cannot read its {SETTINGS}") from error
-    if version != FORMAT_VERSION:
-        raise UsageError(
-            f"{folder} has format version {version}, and this release reads {FORMAT_VERSION}"
-        )
+    check_version(folder, version, FORMAT_VERSION)
     return settings
 
 

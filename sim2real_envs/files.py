@@ -1,5 +1,6 @@
 """Reading users' pictures, and writing results so that a crash leaves nothing half done."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -7,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -73,3 +75,8 @@ def atomically(path: Path) -> Iterator[Path]:
         (scratch / path.name).replace(path)
     finally:
         shutil.rmtree(scratch)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomically(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=1) + "\n")

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import math
 import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -96,14 +97,27 @@ class Bundle(Policy):
         """Its model for `ClueReader`."""
         return BoardReader(self.networks["letters"]) if "letters" in self.networks else None
 
-    def with_segmenter(self, network: OnnxModel) -> "Bundle":
-        """The same policy on masks from another network, or from one in place of the truth."""
-        if not any(stage["stage"] == "segmentation" for stage in self.stages):
+    @property
+    def acts_on_masks(self) -> bool:
+        return any(stage["stage"] == "segmentation" for stage in self.stages)
+
+    def with_segmenter(self, network: OnnxModel | None) -> "Bundle":
+        """The same policy on masks from another network, or with None from the truth."""
+        if not self.acts_on_masks:
             raise UsageError("this policy does not act on masks, so it has no use for a segmenter")
+        networks = {name: n for name, n in self.networks.items() if name != "segmenter"}
+        camera, changes = self.camera, {"model": network and "segmenter"}
+        size = network and Segmenter(network).size
+        if size and math.prod(size) > math.prod(camera.size):  # the masks keep their own size
+            camera = camera.resized(size)
         stages = [
-            s | {"model": "segmenter"} if s["stage"] == "segmentation" else s for s in self.stages
+            s | changes | {"size": s.get("size") or self.camera.size}
+            if s["stage"] == "segmentation"
+            else s
+            for s in self.stages
         ]
-        return replace(self, stages=stages, networks=self.networks | {"segmenter": network})
+        networks |= {"segmenter": network} if network else {}
+        return replace(self, camera=camera, stages=stages, networks=networks)
 
     def wrap(self, env: AnyEnv) -> AnyEnv:
         """Configure the world, and add the stages."""

@@ -22,8 +22,11 @@ def load_policy(
 
     Args:
         task: for the expert and for controllers. A bundle knows its own.
-        segmenter: whose masks the policy is to act on, as `load_segmenter` takes it.
+        segmenter: whose masks the policy is to act on, as `load_segmenter` takes it, or `truth`
+            for the simulator's.
     """
+    if segmenter == "truth":
+        return load_bundle(name).with_segmenter(None)
     model = None if segmenter is None else load_segmenter(segmenter)
     file, _, attribute = str(name).rpartition(":")
     if name == "expert":

@@ -1,17 +1,21 @@
 """Segments users' pictures, and scores masks against labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from sim2real_envs.campus.surfaces import CLASSES, TERRAIN, VEGETATION
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically, pictures_by_name, read_picture, require_unused
 from sim2real_wrappers.stage import Model
 
 NamedPictures = Iterable[tuple[str, np.ndarray]]
+IGNORED = 255
+"""The label of a pixel that is in no class."""
 
 
 def iou(predicted: np.ndarray, true: np.ndarray) -> float:
@@ -28,39 +32,109 @@ def read_line_label(path: Path) -> np.ndarray:
     return levels > levels.max() / 2
 
 
+def read_street_label(path: Path, picture: np.ndarray) -> np.ndarray:
+    ids = read_picture(path, None)
+    if ids.ndim != 2 or not np.isin(ids, [*range(len(CLASSES)), IGNORED]).all():
+        raise UsageError(
+            f"{path} must have one channel of class ids: 0 to {len(CLASSES) - 1}, or {IGNORED}"
+        )
+    return _sized_as(picture, ids, path)
+
+
+def _sized_as(picture: np.ndarray, label: np.ndarray, path: Path) -> np.ndarray:
+    if label.shape != picture.shape[:2]:
+        raise UsageError(
+            f"the label {path} is {label.shape}, but its picture is {picture.shape[:2]}"
+        )
+    return label
+
+
+class LineScore:
+    """The IoU of each picture."""
+
+    def __init__(self) -> None:
+        self._scores: dict[str, float] = {}
+
+    def add(self, name: str, ids: np.ndarray, label: Path) -> None:
+        self._scores[name] = iou(ids == 1, _sized_as(ids, read_line_label(label), label))
+
+    def result(self) -> dict[str, Any]:
+        return {"mean_iou": float(np.mean(list(self._scores.values()))), "iou": self._scores}
+
+
+class StreetScore:
+    """The IoU of each class that the labels have, over all pixels."""
+
+    def __init__(self) -> None:
+        self._counts = np.zeros((256, 256), np.int64)  # by true class, then predicted
+
+    @classmethod
+    def of(cls, model: Model, labelled: Iterable[tuple[np.ndarray, Path]]) -> dict[str, Any]:
+        score = cls()
+        for picture, label in labelled:
+            score.add(label.name, model(picture[None])[0], label)
+        return score.result()
+
+    def add(self, name: str, ids: np.ndarray, label: Path) -> None:
+        pairs = 256 * read_street_label(label, ids).astype(int) + ids
+        self._counts += np.bincount(pairs.ravel(), minlength=256 * 256).reshape(256, 256)
+
+    def result(self) -> dict[str, Any]:
+        counts = self._counts[: len(CLASSES)].copy()
+        if not counts.any():
+            raise UsageError("the labels ignore every pixel")
+        if not counts[TERRAIN].any():  # as in CamVid, whose lawns are vegetation
+            counts[:, VEGETATION] += counts[:, TERRAIN]
+        scores = {
+            name: float(counts[i, i] / (counts[i].sum() + counts[:, i].sum() - counts[i, i]))
+            for i, name in enumerate(CLASSES)
+            if counts[i].any()
+        }
+        return {"mean_iou": float(np.mean(list(scores.values()))), "iou": scores}
+
+
+def label_paths(folder: Path) -> dict[str, Path]:
+    """By the name of their picture, in lower case."""
+    return {name.casefold(): path for name, path in pictures_by_name(folder).items()}
+
+
+def with_labels(pictures: NamedPictures, folder: Path) -> Iterator[tuple[np.ndarray, Path]]:
+    """Each label in the folder, after its picture. Pictures may go without."""
+    unused = label_paths(folder)
+    for name, picture in pictures:
+        if name.casefold() in unused:
+            yield picture, unused.pop(name.casefold())
+    if unused:
+        raise UsageError(
+            f"no picture is named as the label {next(iter(unused.values()))}. To score on other "
+            "pictures, give a folder that holds images/ and masks/"
+        )
+
+
 def segment_files(
-    segmenter: Model, source: NamedPictures, out: Path | None, labels: Path | None = None
+    segmenter: Model,
+    source: NamedPictures,
+    out: Path | None,
+    labels: Path | None = None,
+    task: str = "line",
 ) -> dict[str, Any]:
     """Write `NAME.png` of class ids in `out` for each picture, and score any with labels."""
     if out is None and labels is None:
         raise UsageError("give --out DIR for the masks, --labels DIR to score them, or both")
-    if out is None:
-        return _segment(segmenter, source, None, labels)
-    require_unused(out)
-    with atomically(out) as scratch:
-        return _segment(segmenter, source, scratch, labels) | {"out": str(out)}
-
-
-def _segment(
-    segmenter: Model, source: NamedPictures, out: Path | None, labels: Path | None
-) -> dict[str, Any]:
-    label_paths = (
-        {n.casefold(): path for n, path in pictures_by_name(labels).items()} if labels else {}
+    if out is not None:
+        require_unused(out)
+    paths = label_paths(labels) if labels else {}
+    count, score = 0, StreetScore() if task == "campus" else LineScore()
+    with atomically(out) if out else nullcontext() as scratch:
+        for name, picture in source:
+            ids, count = segmenter(picture[None])[0], count + 1
+            if scratch is not None:
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                Image.fromarray(ids).save(scratch / f"{name}.png")
+            if labels is not None:
+                if name.casefold() not in paths:
+                    raise UsageError(f"{labels} has no label for {name}")
+                score.add(name, ids, paths[name.casefold()])
+    return (
+        {"frames": count} | (score.result() if labels else {}) | ({"out": str(out)} if out else {})
     )
-    count, scores = 0, {}
-    for name, picture in source:
-        ids, count = segmenter(picture[None])[0], count + 1
-        if out is not None:
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(ids).save(out / f"{name}.png")
-        if labels is not None:
-            if name.casefold() not in label_paths:
-                raise UsageError(f"{labels} has no label for {name}")
-            true = read_line_label(label_paths[name.casefold()])
-            if true.shape != ids.shape:
-                raise UsageError(
-                    f"the label for {name} is {true.shape}, but its picture is {ids.shape}"
-                )
-            scores[name] = iou(ids == 1, true)
-    scored = {"mean_iou": float(np.mean(list(scores.values()))), "iou": scores} if scores else {}
-    return {"frames": count} | scored

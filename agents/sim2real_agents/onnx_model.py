@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -71,7 +72,7 @@ class Segmenter:
                 f"not {network.input.type} of shape {shape}"
             )
         size = shape[2:] if self._channels_first else shape[1:3]
-        self._size = tuple(size) if all(isinstance(side, int) for side in size) else None
+        self.size: Any = tuple(size) if all(isinstance(side, int) for side in size) else None
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
         size = pictures.shape[1:3]
@@ -79,8 +80,8 @@ class Segmenter:
 
     def outputs(self, pictures: np.ndarray) -> np.ndarray:
         """What the network itself gives."""
-        if self._size not in (None, pictures.shape[1:3]):
-            pictures = np.stack([_resized(p, self._size, cv2.INTER_AREA) for p in pictures])
+        if self.size not in (None, pictures.shape[1:3]):
+            pictures = np.stack([_resized(p, self.size, cv2.INTER_AREA) for p in pictures])
         if self._channels_first:
             pictures = pictures.transpose(0, 3, 1, 2) / np.float32(255)
         return self.network(pictures)
@@ -100,9 +101,18 @@ class Segmenter:
             for score in output.reshape(-1, *output.shape[-2:])
         ]
         if len(scores) > 1:
-            return np.argmax(scores, axis=0).astype(np.uint8)
+            return _best_of(scores)
         is_probability = output.min() >= 0 and output.max() <= 1
         return (scores[0] > (0.5 if is_probability else 0)).view(np.uint8)
+
+
+def _best_of(scores: list[np.ndarray]) -> np.ndarray:
+    """As `argmax` over the first axis, which would take as long as a network."""
+    ids, best = np.zeros(scores[0].shape, np.uint8), scores[0].copy()
+    for index, score in enumerate(scores[1:], 1):
+        np.maximum(ids, (score > best).view(np.uint8) * np.uint8(index), out=ids)
+        np.maximum(best, score, out=best)
+    return ids
 
 
 def _resized(picture: np.ndarray, size: tuple[int, ...] | None, interpolation: int) -> np.ndarray:

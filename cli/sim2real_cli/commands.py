@@ -11,13 +11,20 @@ from sim2real_agents import evaluate, load_reader, load_segmenter
 from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
-from sim2real_agents.progress import console
 from sim2real_agents.video import env_to_film, film, write_video
 from sim2real_bridges.inputs import describe, is_bag, named_pictures
 from sim2real_envs.errors import UsageError, check_count, import_extra
 from sim2real_envs.files import require_unused
 
-from .options import Assignments, Command, EnvCommand, PolicyCommand, new_name, parse_assignments
+from .options import (
+    Assignments,
+    Command,
+    EnvCommand,
+    PolicyCommand,
+    new_name,
+    parse_assignments,
+    resumable,
+)
 
 
 @dataclass(kw_only=True)
@@ -56,14 +63,8 @@ class Train(EnvCommand):
             tuple(self.recording),
         )
         folder = self.out or new_name(self.task)
-        try:
+        with resumable(folder):
             return jobs.train(job, folder, self.episodes, self.resume, self._command())
-        except KeyboardInterrupt:
-            if folder.exists():
-                console.print(
-                    f"To go on, repeat the command with: --out {shlex.quote(str(folder))} --resume"
-                )
-            raise
 
     def _command(self) -> str:
         """The command that makes this policy, less where it was written."""
@@ -130,13 +131,17 @@ class Segment(Command):
     """A folder of true masks, named as the pictures are, to score against."""
     segmenter: str | None = None
     """Your own ONNX segmenter, in place of the policy's."""
+    task: str = "line"
+    """Whose classes the labels hold, if POLICY is an ONNX file."""
 
     def run(self) -> dict[str, Any]:
+        is_network = self.policy.lower().endswith(".onnx")
         return segment_files(
             load_segmenter(self.segmenter or self.policy),
             named_pictures(self.input, self.topic),
             self.out,
             self.labels,
+            self.task if is_network else load_bundle(self.policy).task,
         )
 
 

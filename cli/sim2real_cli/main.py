@@ -9,6 +9,7 @@ import tyro
 
 from sim2real_envs.errors import MissingExtraError, UsageError
 
+from .adapt import Adapt
 from .bench import Bench
 from .commands import Eval, Inspect, Play, ReadBoards, Segment, Train
 from .robots import Calibrate, Deploy, ServeRos
@@ -20,6 +21,7 @@ _COMMANDS: dict[str, Any] = {
     "eval": Eval,
     "segment": Segment,
     "read-boards": ReadBoards,
+    "adapt": Adapt,
     "teleop": Teleop,
     "deploy": Deploy,
     "serve-ros": ServeRos,

@@ -1,7 +1,10 @@
 """Options that several commands share."""
 
 import ast
+import shlex
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +12,7 @@ from typing import Annotated, Any
 import tyro
 
 from sim2real_agents import Policy, load_policy
+from sim2real_agents.progress import console
 from sim2real_envs import UsageError
 
 Assignments = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KEY=VALUE")]
@@ -16,6 +20,18 @@ Assignments = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(meta
 
 def new_name(stem: str, suffix: str = "") -> Path:
     return Path("runs", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}")
+
+
+@contextmanager
+def resumable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if folder.exists():
+            console.print(
+                f"To go on, repeat the command with: --out {shlex.quote(str(folder))} --resume"
+            )
+        raise
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:
@@ -62,7 +78,7 @@ class PolicyCommand(EnvCommand):
     task: str = "line"
     """The task of the expert or of a controller."""
     segmenter: str | None = None
-    """An ONNX file, or a policy that has a segmenter, whose masks to act on."""
+    """An ONNX file, or a policy that has a segmenter, whose masks to act on; or truth."""
     backend: str | None = None
     """The simulator: native or pybullet."""
 

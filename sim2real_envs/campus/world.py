@@ -19,8 +19,8 @@ from .surfaces import ACTOR_MATERIALS, FIRST_ACTOR, FIRST_TREE, TREE_KINDS
 
 MATERIALS = FIRST_ACTOR + MOST_ACTORS * ACTOR_MATERIALS
 # Instances: the map, its paint, the sky, the actors, then the trees.
-_SKY, _FIRST_ACTOR = 2, 3
-FIRST_TREE_INSTANCE = _FIRST_ACTOR + MOST_ACTORS
+_SKY, FIRST_ACTOR_INSTANCE = 2, 3
+FIRST_TREE_INSTANCE = FIRST_ACTOR_INSTANCE + MOST_ACTORS
 _START_TRIES, _STRIDE_M = 200, 0.6
 
 
@@ -117,14 +117,7 @@ def _furnish(
     )
     instances[_SKY].angles[2] = jitter(stream, math.pi)
     for index in range(run.count):
-        instance, actor = instances[_FIRST_ACTOR + index], run.actors[index]
-        instance.mesh, instance.first_material = actor.mesh, FIRST_ACTOR + index * ACTOR_MATERIALS
-        if actor.mesh < CARS[0] + CARS[1]:
-            instance.scale = 1.0
-            look.dress_car(stream, materials[instance.first_material :])
-        else:
-            instance.scale = uniform(stream, 0.9, 1.05)
-            look.dress_person(stream, materials[instance.first_material :])
+        cast(stream, instances[FIRST_ACTOR_INSTANCE:], materials, index, run.actors[index].mesh)
     for index in range(sheet.end_tree - sheet.first_tree):
         tree, spot = instances[FIRST_TREE_INSTANCE + index], atlas.trees[sheet.first_tree + index]
         put(tree.position, (spot[0], spot[1], KERB_M))
@@ -133,11 +126,26 @@ def _furnish(
         tree.first_material = FIRST_TREE + 2 * pick(stream, TREE_KINDS)
 
 
+@kernel
+def cast(
+    stream: np.ndarray, actors: np.ndarray, materials: np.ndarray, index: int, mesh: int
+) -> None:
+    """Give one of a world's actor instances a mesh, a size, and paint or clothes."""
+    instance = actors[index]
+    instance.mesh, instance.first_material = mesh, FIRST_ACTOR + index * ACTOR_MATERIALS
+    if mesh < CARS[0] + CARS[1]:
+        instance.scale = 1.0
+        look.dress_car(stream, materials[instance.first_material :])
+    else:
+        instance.scale = uniform(stream, 0.9, 1.05)
+        look.dress_person(stream, materials[instance.first_material :])
+
+
 @compiled
 def show_actors(run: Record, instances: np.ndarray, body: Record) -> None:
     put(instances[_SKY].position, (body.position[0], body.position[1], 0.0))
     for index in range(run.count):
-        instance, actor = instances[_FIRST_ACTOR + index], run.actors[index]
+        instance, actor = instances[FIRST_ACTOR_INSTANCE + index], run.actors[index]
         put(instance.position, (actor.x, actor.y, KERB_M * (actor.habit == STROLLS)))
         instance.angles[2] = actor.yaw
         if actor.habit in (CROSSES, STROLLS):

@@ -1,7 +1,7 @@
 """The optimisation loop of every supervised learner."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -26,6 +26,10 @@ def _has_bfloat16() -> bool:
     return bool(get_host_cpu_features().get("avx512bf16"))
 
 
+def fastest_dtype() -> torch.dtype:
+    return torch.bfloat16 if _has_bfloat16() else torch.float32
+
+
 def mixed_precision(wanted: bool = True) -> torch.autocast:
     """bfloat16 where the hardware has it. Emulated, it would be slower than float32."""
     return torch.autocast(DEVICE.type, torch.bfloat16, wanted and _has_bfloat16())
@@ -48,17 +52,24 @@ def fit(
     learning_rate: float,
     weight_decay: float = 1e-4,
     anneal: bool = True,
+    paces: Mapping[nn.Module, float] | None = None,
 ) -> None:
     """Take `steps` steps of AdamW, or those that the run's checkpoint has not yet taken.
 
     Args:
         losses: given a random generator, yields the loss of one new batch after another.
         anneal: warm up, then follow a half cosine to zero.
+        paces: parts of the network that learn at some share of the rate.
     """
     trained = [
         parameter for parameter in on_device(network).parameters() if parameter.requires_grad
     ]
-    optimiser = torch.optim.AdamW(trained, learning_rate, weight_decay=weight_decay, fused=True)
+    slowed = {p: pace for part, pace in (paces or {}).items() for p in part.parameters()}
+    groups = [
+        {"params": [p for p in trained if slowed.get(p, 1.0) == pace], "pace": pace}
+        for pace in sorted({1.0, *slowed.values()})
+    ]
+    optimiser = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
     parts = {"network": network, "optimiser": optimiser}
     start = run.restore(phase, parts)
     if start < steps:
@@ -66,11 +77,10 @@ def fit(
         stream = losses(run_generator(run, phase, start))
         with run.phase(phase, parts, start, steps) as reached:
             for step, loss in zip(range(start + 1, steps + 1), stream, strict=False):
-                if anneal:
-                    warmth = min(1, step / (_WARM_UP_SHARE * steps))
-                    optimiser.param_groups[0]["lr"] = (
-                        learning_rate * warmth * math.cos(math.pi / 2 * (step - 1) / steps) ** 2
-                    )
+                warmth = min(1, step / (_WARM_UP_SHARE * steps))
+                share = warmth * math.cos(math.pi / 2 * (step - 1) / steps) ** 2 if anneal else 1
+                for group in optimiser.param_groups:
+                    group["lr"] = learning_rate * share * group["pace"]
                 optimiser.zero_grad()
                 loss.backward()
                 nn.utils.clip_grad_norm_(trained, 1.0)

@@ -1,6 +1,5 @@
 """One training job from start to finish: learn, write the bundle, evaluate and film."""
 
-import json
 import time
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from sim2real_envs.detective.course import EDITIONS
 from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.engine.threads import usable_cores
 from sim2real_envs.errors import UsageError, check_choice, check_count, import_extra
-from sim2real_envs.files import atomically
+from sim2real_envs.files import write_json
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.stage import attach
 
@@ -177,6 +176,5 @@ def train(
         | {key: value for key, value in bundle.origin.items() if key == "letter_accuracy"}
         | {"learning_seconds": learning_s, "total_seconds": time.monotonic() - started_s}
     )
-    with atomically(folder / "results.json") as scratch:
-        scratch.write_text(json.dumps(results, indent=1) + "\n")
+    write_json(folder / "results.json", results)
     return results

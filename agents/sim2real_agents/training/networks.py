@@ -12,12 +12,12 @@ def as_planes(pictures: torch.Tensor) -> torch.Tensor:
     return pictures.permute(0, 3, 1, 2).float() / 255
 
 
-def _convolution(
+def convolution(
     inputs: int, outputs: int, stride: int = 1, kernel: int = 3, dilation: int = 1
 ) -> nn.Sequential:
     padding = 0 if kernel == stride else dilation * (kernel - 1) // 2
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    filters = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
+    return nn.Sequential(filters, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class SmallMaskNetwork(nn.Module):
@@ -27,15 +27,15 @@ class SmallMaskNetwork(nn.Module):
         super().__init__()
         self.down = nn.ModuleList(
             [
-                _convolution(3, 16, 2, kernel=4),
-                nn.Sequential(_convolution(16, 32, 2), _convolution(32, 32)),
+                convolution(3, 16, 2, kernel=4),
+                nn.Sequential(convolution(16, 32, 2), convolution(32, 32)),
                 nn.Sequential(
-                    _convolution(32, 48, 2), _convolution(48, 48), _convolution(48, 48, dilation=2)
+                    convolution(32, 48, 2), convolution(48, 48), convolution(48, 48, dilation=2)
                 ),
             ]
         )
         self.narrow = nn.ModuleList([nn.Conv2d(48, 32, 1), nn.Conv2d(32, 16, 1)])
-        self.up = nn.ModuleList([_convolution(32, 32), _convolution(16, 16)])
+        self.up = nn.ModuleList([convolution(32, 32), convolution(16, 16)])
         self.out = nn.Conv2d(16, 4, 3, padding=1)
         self.sides = nn.ModuleList(
             [nn.Conv2d(48, 1, 1), nn.Conv2d(32, 1, 1)] if deep_supervision else []
@@ -143,11 +143,11 @@ class Driver(nn.Sequential):
     def __init__(self, shape: tuple[int, ...], outputs: int) -> None:
         rows, columns = (-(-(side // 4) // 4) for side in shape[:2])
         super().__init__(
-            _convolution(shape[2], 32, 4, kernel=4),
-            _convolution(32, 32),
-            _convolution(32, 64, 2),
-            _convolution(64, 64),
-            _convolution(64, 64, 2),
+            convolution(shape[2], 32, 4, kernel=4),
+            convolution(32, 32),
+            convolution(32, 64, 2),
+            convolution(64, 64),
+            convolution(64, 64, 2),
             nn.Flatten(),
             nn.Linear(64 * rows * columns, 256),
             nn.LayerNorm(256),
@@ -189,10 +189,10 @@ class LetterNetwork(nn.Sequential):
 
     def __init__(self, classes: int) -> None:
         super().__init__(
-            _convolution(1, 32, 2, kernel=5),
-            _convolution(32, 48, 2),
-            _convolution(48, 64),
-            _convolution(64, 64, 2),
+            convolution(1, 32, 2, kernel=5),
+            convolution(32, 48, 2),
+            convolution(48, 64),
+            convolution(64, 64, 2),
             nn.Flatten(),
             nn.Linear(64 * 5 * 4, 128),
             nn.ReLU(),

@@ -148,7 +148,10 @@ class SacRecipe(_ActionRecipe):
     """Latency and lag hide an action's effect from the next observation, so returns span more."""
     tau: float = 0.02
     first_entropy_weight: float = 0.01
+    spread: float = 0.09
+    """The standard deviation of exploration that the entropy's weight is steered to keep."""
     width: int = 64
+    critic_layers: int = 2
     street: bool = False
     """Use the faster encoder, which ignores the top quarter of the picture."""
 
@@ -162,6 +165,8 @@ class SacRecipe(_ActionRecipe):
             "buffer_size",
             "batch",
             "first_entropy_weight",
+            "spread",
+            "critic_layers",
             "width",
         )
         check_range("gamma", self.gamma, 0, 1)

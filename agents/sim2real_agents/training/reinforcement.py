@@ -117,6 +117,11 @@ def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
     )
     require_memory("the replay buffer", recipe.buffer_size * row_bytes, "buffer_size")
     console.print(f"replay buffer: {recipe.buffer_size * row_bytes / 1e6:,.0f} MB")
+    shared, axes = _shared(envs, recipe, run), envs.single_action_space.shape[0]
+    shared["policy_kwargs"]["net_arch"] = {
+        "pi": shared["policy_kwargs"]["net_arch"],
+        "qf": [recipe.width] * recipe.critic_layers,
+    }
     return SAC(
         buffer_size=recipe.buffer_size,
         learning_starts=recipe.random_steps,
@@ -124,7 +129,8 @@ def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
         n_steps=recipe.return_steps,
         tau=recipe.tau,
         ent_coef=f"auto_{recipe.first_entropy_weight}",
-        **_shared(envs, recipe, run),
+        target_entropy=axes * float(np.log(recipe.spread * np.sqrt(2 * np.pi * np.e))),
+        **shared,
     )
 
 

@@ -16,7 +16,7 @@ from safetensors.torch import save_file
 from torch.utils.tensorboard import SummaryWriter
 
 from sim2real_envs.errors import UsageError, check_version
-from sim2real_envs.files import atomically, require_unused
+from sim2real_envs.files import atomically, require_unused, write_json
 
 from ..progress import progress_bar
 
@@ -103,9 +103,8 @@ class Run:
 
     def _open(self) -> SummaryWriter:
         if self._writer is None:
-            with atomically(self.folder / SETTINGS) as scratch:
-                stored = {"format_version": FORMAT_VERSION, "settings": self.settings}
-                scratch.write_text(json.dumps(stored, indent=1) + "\n")
+            stored = {"format_version": FORMAT_VERSION, "settings": self.settings}
+            write_json(self.folder / SETTINGS, stored)
             self._writer = SummaryWriter(str(self.folder / "logs"))
         return self._writer
 

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint ros2-test-venv
+.PHONY: demo test lint ros2-test-venv unity-test-venv
 
 demo: .venv/.train  ## Train a line follower, fly it and save a video under runs/
 	$(BIN)/sim2real train line
@@ -24,6 +24,11 @@ ros2-test-venv: .venv/.all
 	$(BIN)/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
 		> "$$(.venv-ros2/bin/python -c 'import site; print(site.getsitepackages()[0])')/project.pth"
 
+# Unity's own Python package, for the tests alone. It needs this very Python, and old pins.
+unity-test-venv:
+	micromamba create --yes --quiet --prefix ./.venv-unity --channel conda-forge python=3.10.12 pip
+	.venv-unity/bin/pip install mlagents-envs==1.1.0 -e .
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -32,5 +37,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.all: setup.cfg | $(BIN)/python
-	$(BIN)/pip install -e ".[train,teleop,pybullet,ros,dev]"
+	$(BIN)/pip install -e ".[train,teleop,pybullet,ros,unity,dev]"
 	touch $@ .venv/.train

@@ -28,6 +28,16 @@ for _name, _id in TASKS.items():
         disable_env_checker=True,
     )
 
+UNITY = "Sim2Real/UnityCampusDriving-v0"
+gymnasium.register(
+    UNITY,
+    entry_point="sim2real_bridges:UnityBridge",
+    vector_entry_point="sim2real_bridges:UnityVectorBridge",
+    kwargs={"task": "campus"},
+    order_enforce=False,
+    disable_env_checker=True,
+)
+
 
 def task_type(name: str) -> Any:
     """The `Task` subclass, whose attributes name its classes and bound its waypoints."""

@@ -1,7 +1,10 @@
 """Errors that a user can mend, and the checks that raise them."""
 
+import difflib
 import importlib
-from collections.abc import Collection
+import inspect
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Real
 from types import ModuleType
 from typing import Any
@@ -33,11 +36,33 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def check_keywords(
+    given: Iterable[str], *takers: Callable[..., Any], also: Iterable[str] = ()
+) -> None:
+    """Each must be a keyword-only parameter of one of the takers."""
+    parameters = (p for taker in takers for p in inspect.signature(taker).parameters.values())
+    known = [*also, *(p.name for p in parameters if p.kind is p.KEYWORD_ONLY)]
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+            raise UsageError(f"unknown keyword {name!r}: {hint}")
+
+
 def check_version(stored: object, version: Any, readable: int) -> None:
     if version != readable:
         raise UsageError(
             f"{stored} has format version {version!r}, and this release reads {readable}"
         )
+
+
+@contextmanager
+def closed_on_failure(resource: Any) -> Iterator[Any]:
+    try:
+        yield resource
+    except BaseException:
+        resource.close()
+        raise
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -131,7 +131,7 @@ def test_a_recording_feeds_behaviour_cloning(cli, tmp_path):
         cli("train", "detective", *options, *recipe, "--out", tmp_path / "run")["bundle"]
     )
     env = policy.make_env(image_size=(144, 200))
-    pictures, actions = demonstrations([str(tmp_path / "r")], env)
+    pictures, actions = demonstrations(tmp_path / "r", env)
     assert pictures.shape == (288, 150, 200, 3)
     assert (
         np.abs(policy.predict(pictures)[0] - actions).mean()

@@ -124,6 +124,8 @@ class Bundle(Policy):
         world = env.unwrapped
         if not hasattr(world, "configure"):
             raise UsageError(f"{type(world).__name__} is not a world of this package")
+        if self.segmenter and getattr(world, "has_only_labels", False):
+            return self.with_segmenter(None).wrap(env)
         hint = getattr(world, "training_hint", "Train one for it")
         if world.robot.vehicle != self.robot.vehicle:
             raise UsageError(

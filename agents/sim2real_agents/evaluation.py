@@ -1,7 +1,8 @@
 """Runs a policy on seeded episodes that training never uses."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,17 +91,54 @@ def run_episodes(
     return sorted(finished, key=lambda episode: episode.seed)
 
 
-def summarise(episodes: list[Episode]) -> dict[str, Any]:
+class Outcome(NamedTuple):
+    """What any world tells of an episode."""
+
+    success: bool
+    total_reward: float
+    seconds: float
+
+
+def run_scene(
+    policy: Policy, episodes: int, seed: int, on_episode: Callable[[int], None], **keywords: Any
+) -> list[Outcome]:
+    """In a Unity scene. Each agent has a quota, or short episodes would be over-counted."""
+    finished: list[Outcome] = []
+    with closing(policy.make_vec(keywords.pop("num_envs", None), **keywords)) as made:
+        envs: Any = made
+        quotas = np.bincount(np.arange(episodes) % envs.num_envs, minlength=envs.num_envs)
+        observations, ended = envs.reset(seed=seed)[0], np.ones(envs.num_envs, bool)
+        paid, steps = np.zeros((2, envs.num_envs))
+        while quotas.any():
+            actions, _ = policy.predict(observations, episode_start=ended)
+            observations, rewards, terminated, truncated, info = envs.step(actions)
+            ended, paid, steps = terminated | truncated, paid + rewards, steps + 1
+            for i in np.flatnonzero(ended & (quotas > 0)):
+                seconds = steps[i] / envs.unwrapped.rate_hz
+                finished.append(Outcome(bool(info["is_success"][i]), paid[i], seconds))
+                quotas[i] -= 1
+                on_episode(len(finished))
+            if ended.any():
+                observations[ended] = envs.reset(options={"reset_mask": ended})[0][ended]
+                paid[ended] = steps[ended] = 0
+    return finished
+
+
+def _rates(episodes: Sequence[Episode | Outcome], first_seed: int) -> dict[str, Any]:
     successes = sum(episode.success for episode in episodes)
-    summary = {
+    return {
         "episodes": len(episodes),
-        "first_seed": episodes[0].seed,
+        "first_seed": first_seed,
         "success_rate": successes / len(episodes),
         "success_interval": wilson_interval(successes, len(episodes)),
         "mean_return": float(np.mean([episode.total_reward for episode in episodes])),
-        "mean_progress_m": float(np.mean([episode.progress_m for episode in episodes])),
         "mean_seconds": float(np.mean([episode.seconds for episode in episodes])),
     }
+
+
+def summarise(episodes: list[Episode]) -> dict[str, Any]:
+    summary = _rates(episodes, episodes[0].seed)
+    summary["mean_progress_m"] = float(np.mean([episode.progress_m for episode in episodes]))
     for name in episodes[0].figures:
         summary[f"mean_{name}"] = float(np.mean([episode.figures[name] for episode in episodes]))
     errors_m = np.concatenate([episode.waypoint_errors_m for episode in episodes])
@@ -116,6 +154,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """The success rate with its 95% interval, and the task's figures."""
     with progress_bar("evaluation", check_count("episodes", episodes)) as show:
+        if keywords.get("backend") == "unity":
+            return _rates(run_scene(policy, episodes, seed, show, **keywords), seed)
         return summarise(run_episodes(policy, episodes, seed, show, **keywords))
 
 

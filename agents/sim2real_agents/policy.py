@@ -10,8 +10,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from sim2real_envs import TASKS, task_type
-from sim2real_envs.errors import UsageError, check_choice
+from sim2real_envs import TASKS, UNITY, task_type
+from sim2real_envs.errors import UsageError, check_choice, closed_on_failure
 from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.mask_noise import Noise
 from sim2real_wrappers.segmentation import Segmentation
@@ -50,18 +50,25 @@ class Policy(ABC):
         """The policy's task, wrapped. All keywords but `mask_noise` go to `gym.make`."""
         return self._make(gym.make, **keywords)
 
-    def make_vec(self, num_envs: int, **keywords: Any) -> gym.vector.VectorEnv:
+    def make_vec(self, num_envs: int | None, **keywords: Any) -> gym.vector.VectorEnv:
         """As `make_env`, for a batch."""
         return self._make(gym.make_vec, num_envs=num_envs, **keywords)
 
     def _make(self, make: Any, mask_noise: float = 0, **keywords: Any) -> AnyEnv:
-        unseen = task_type(self.task).evaluation_keywords
-        env = make(TASKS[self.task], **{**unseen, **self._env_keywords(keywords)})
-        env = self.wrap_at(env, keywords.get("rate_hz"))
-        return attach(env, Noise(mask_noise)) if mask_noise else env
+        own = {**task_type(self.task).evaluation_keywords, **self._env_keywords(keywords)}
+        with closed_on_failure(make_world(make, self.task, own, keywords)) as env:
+            env = self.wrap_at(env, keywords.get("rate_hz"))
+            return attach(env, Noise(mask_noise)) if mask_noise else env
 
     def _env_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
         return keywords
+
+
+def make_world(make: Any, task: str, defaults: dict[str, Any], keywords: dict[str, Any]) -> AnyEnv:
+    """With `gym.make` or `gym.make_vec`. A Unity scene takes none of the defaults."""
+    if keywords.get("backend") == "unity":
+        return make(UNITY, task=task, **{k: v for k, v in keywords.items() if k != "backend"})
+    return make(TASKS[task], **defaults | keywords)
 
 
 def _with_true_clues(env: AnyEnv) -> AnyEnv:

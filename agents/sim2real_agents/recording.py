@@ -9,7 +9,7 @@ import json
 import math
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
@@ -234,23 +234,21 @@ def describe(folder: Path) -> dict[str, Any]:
     } | {key: metadata[key] for key in ("task", "camera", "control", "rate_hz", "action_scale")}
 
 
-def demonstrations(folders: Sequence[str], env: Any) -> tuple[np.ndarray, np.ndarray]:
+def demonstrations(folder: Path, env: Any) -> tuple[np.ndarray, np.ndarray]:
     """Every picture as this env's camera would give it, and each action in this env's units."""
-    world, actions = env.unwrapped, []
+    world, metadata, actions = env.unwrapped, _read_metadata(folder), []
+    for key, ours in (("task", world.task.name), ("control", world.control)):
+        if metadata[key] != ours:
+            hint = f"--set control={metadata[key]}" if key == "control" else "that task"
+            raise UsageError(f"{folder} has the {key} {metadata[key]}: train with {hint}")
+    if len(metadata["action_scale"]) != len(world.action_scale):
+        raise UsageError(f"{folder} was recorded on another kind of robot: give its --robot")
+    camera = Camera(**metadata["camera"])
+    match = Reprojection(Lens(camera.size, camera.matrix), camera.mount, camera_of(env))
     pictures: list[np.ndarray] = []
-    for folder in (Path(name).expanduser() for name in folders):
-        metadata = _read_metadata(folder)
-        for key, ours in (("task", world.task.name), ("control", world.control)):
-            if metadata[key] != ours:
-                hint = f"--set control={metadata[key]}" if key == "control" else "that task"
-                raise UsageError(f"{folder} has the {key} {metadata[key]}: train with {hint}")
-        if len(metadata["action_scale"]) != len(world.action_scale):
-            raise UsageError(f"{folder} was recorded on another kind of robot: give its --robot")
-        camera = Camera(**metadata["camera"])
-        match = Reprojection(Lens(camera.size, camera.matrix), camera.mount, camera_of(env))
-        for episode in _episodes(folder):
-            pictures += map(match, episode["observations"][:-1])
-            actions += list(episode["actions"] * metadata["action_scale"] / world.action_scale)
+    for episode in _episodes(folder):
+        pictures += map(match, episode["observations"][:-1])
+        actions += list(episode["actions"] * metadata["action_scale"] / world.action_scale)
     if not actions:
-        raise UsageError(f"there are no frames in {', '.join(folders)}")
+        raise UsageError(f"there are no frames in {folder}")
     return np.array(pictures), np.array(actions, np.float32).clip(-1, 1)

@@ -29,6 +29,8 @@ _WAYPOINT, _PATH, _TEXT = (255, 230, 0), (230, 90, 20), (255, 255, 255)
 
 def env_to_film(policy: Policy, **keywords: Any) -> Any:
     """A policy that looks at tiny pictures gets a sharper camera, which its first stage shrinks."""
+    if keywords.get("backend") == "unity":
+        raise UsageError("play films our simulators. To watch a scene, use eval --backend unity")
     camera = getattr(policy, "camera", None)
     if camera and camera.size[1] < 100 and not keywords.keys() & {"cameras", "image_size"}:
         keywords["image_size"] = 5 * camera.size[0], 5 * camera.size[1]

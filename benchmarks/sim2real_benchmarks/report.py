@@ -39,6 +39,12 @@ def publish(name: str, tables: list[Table], out: Path) -> dict[str, Any]:
     return results | {"out": str(out), "report": report}
 
 
+def successes(results: dict[str, Any]) -> str:
+    """Of an evaluation, with the 95% interval."""
+    (low, high), count = results["success_interval"], results["episodes"]
+    return f"{round(results['success_rate'] * count)} of {count} ({low:.0%} to {high:.0%})"
+
+
 def _markdown(table: Table) -> str:
     columns = list(dict.fromkeys(key for row in table.rows for key in row))
     lines = [[column.replace("_", " ") for column in columns], ["---"] * len(columns)]

@@ -1,6 +1,6 @@
 """What a command's INPUT may be: a picture, a folder of them, a video or a bag."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,19 @@ def named_pictures(
     return ((name, read_picture(path)) for name, path in paths.items())
 
 
+def demonstrations(names: Sequence[str], env: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The pictures and actions of `teleop`'s recordings and of Unity's, as this env has them."""
+    parts = [
+        (_demos() if _is_demo(path) else _recordings()).demonstrations(path, env)
+        for path in (Path(name).expanduser() for name in names)
+    ]
+    pictures, actions = map(np.concatenate, zip(*parts, strict=True))
+    return pictures, actions
+
+
 def describe(source: Path) -> dict[str, Any]:
+    if _is_demo(source):
+        return _demos().describe(source)
     if is_bag(source):
         with _bags().open_bag(source) as bag:
             return bag.describe()
@@ -47,6 +59,18 @@ def describe(source: Path) -> dict[str, Any]:
 
 def _numbered(source: Path, frames: Iterator[np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
     return ((f"{source.stem}_{index:06d}", frame) for index, frame in enumerate(frames))
+
+
+def _is_demo(path: Path) -> bool:
+    return path.suffix.lower() == ".demo"
+
+
+def _demos() -> Any:
+    return import_extra(f"{__package__}.unity.demo", "unity")
+
+
+def _recordings() -> Any:
+    return import_extra("sim2real_agents.recording", "teleop")
 
 
 def _bags() -> Any:

@@ -12,7 +12,7 @@ from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.video import env_to_film, film, write_video
-from sim2real_bridges.inputs import describe, is_bag, named_pictures
+from sim2real_bridges.inputs import demonstrations, describe, is_bag, named_pictures
 from sim2real_envs.errors import UsageError, check_count, import_extra
 from sim2real_envs.files import require_unused
 
@@ -38,7 +38,7 @@ class Train(EnvCommand):
     observation: str | None = None
     """What ppo, sac, bc and dagger look at: masks, waypoints or pixels."""
     recording: Annotated[list[str], tyro.conf.UseAppendAction] = field(default_factory=list)
-    """A folder from teleop, for bc to clone in place of the expert. Repeatable."""
+    """A folder from teleop or a Unity .demo, for bc to clone in place of the expert. Repeatable."""
     recipe: Assignments = field(default_factory=list)
     """A setting of the algorithm, such as mask_steps=10000. Repeatable."""
     seed: int = 0
@@ -61,6 +61,7 @@ class Train(EnvCommand):
             parse_assignments(self.recipe),
             self.observation,
             tuple(self.recording),
+            demonstrations,
         )
         folder = self.out or new_name(self.task)
         with resumable(folder):
@@ -72,6 +73,7 @@ class Train(EnvCommand):
             "--algo": self.algo,
             "--observation": self.observation,
             "--robot": self.robot,
+            "--backend": self.backend,
             "--seed": self.seed,
         }
         pairs = [(flag, str(value)) for flag, value in named.items() if value not in (None, "", 0)]
@@ -166,7 +168,7 @@ class ReadBoards(Command):
 
 @dataclass(kw_only=True)
 class Inspect(Command):
-    """Describe a bundle, a recording, a bag, a picture or a video."""
+    """Describe a bundle, a recording, a .demo, a bag, a picture or a video."""
 
     file: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="FILE")]
 

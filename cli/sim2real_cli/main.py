@@ -14,6 +14,7 @@ from .bench import Bench
 from .commands import Eval, Inspect, Play, ReadBoards, Segment, Train
 from .robots import Calibrate, Deploy, ServeRos
 from .teleop import Teleop
+from .unity import ServeUnity, without_player_flags
 
 _COMMANDS: dict[str, Any] = {
     "train": Train,
@@ -25,6 +26,7 @@ _COMMANDS: dict[str, Any] = {
     "teleop": Teleop,
     "deploy": Deploy,
     "serve-ros": ServeRos,
+    "serve-unity": ServeUnity,
     "calibrate": Calibrate,
     "inspect": Inspect,
     "bench": Bench,
@@ -37,7 +39,7 @@ def main(arguments: list[str] | None = None) -> int:
         _COMMANDS,
         prog="sim2real",
         description="Train a camera policy in simulation, and measure how it transfers.",
-        args=ours,
+        args=without_player_flags(ours) if ours[:1] == ["serve-unity"] else ours,
         config=(tyro.conf.FlagCreatePairsOff,),
     )
     try:

@@ -65,10 +65,13 @@ class EnvCommand(Command):
     """The robot to simulate: a shipped profile, such as enph353 or husky, or a TOML file."""
     set: Assignments = field(default_factory=list)
     """An env keyword, such as line=spiral or image_size=84,84. Repeatable."""
+    backend: str | None = None
+    """native, pybullet, or unity with --set file_name=BUILD or else the Editor."""
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return ({"robot": self.robot} if self.robot else {}) | parse_assignments(self.set)
+        named = {"robot": self.robot, "backend": self.backend}
+        return {key: value for key, value in named.items() if value} | parse_assignments(self.set)
 
 
 @dataclass(kw_only=True)
@@ -79,12 +82,6 @@ class PolicyCommand(EnvCommand):
     """The task of the expert or of a controller."""
     segmenter: str | None = None
     """An ONNX file, or a policy that has a segmenter, whose masks to act on; or truth."""
-    backend: str | None = None
-    """The simulator: native or pybullet."""
-
-    @property
-    def keywords(self) -> dict[str, Any]:
-        return ({"backend": self.backend} if self.backend else {}) | super().keywords
 
     def load(self) -> Policy:
         return load_policy(self.policy, self.task, self.segmenter)

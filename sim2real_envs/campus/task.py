@@ -34,6 +34,7 @@ class CampusDriving(Task):
 
     name = "campus"
     classes = CLASSES
+    default_robot = "husky"
     default_rate_hz = 5.0
     waypoint_reach_m = expert.WAYPOINT_REACH_M
     time_limit_s = rules.TIME_LIMIT_S
@@ -47,7 +48,7 @@ class CampusDriving(Task):
         unseen: bool = False,
         obstacles: float = 1.0,
         reward: str = "progress",
-        robot: AnyRobot = "husky",
+        robot: AnyRobot = default_robot,
     ) -> None:
         self.robot = find_robot(robot)
         if self.robot.flies:

@@ -23,6 +23,7 @@ class Detective(Task):
 
     name = "detective"
     classes = CLASSES
+    default_robot = "enph353"
     default_rate_hz = 15.0
     waypoint_reach_m = expert.WAYPOINT_REACH_M
     time_limit_s = rules.TIME_LIMIT_S
@@ -36,7 +37,7 @@ class Detective(Task):
         npcs: bool = True,
         clues: Sequence[str] | None = None,
         start: str = "beginning",
-        robot: AnyRobot = "enph353",
+        robot: AnyRobot = default_robot,
     ) -> None:
         self.robot = find_robot(robot)
         if self.robot.flies:

@@ -1,9 +1,11 @@
 """A pinhole camera and its place on the robot."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..errors import UsageError, check_count, check_range
@@ -20,6 +22,13 @@ def check_size(size: Any, smallest_px: int) -> tuple[int, int]:
         raise UsageError(f"an image size is (height, width) in whole pixels, got {size!r}")
     height, width = (check_count("an image side", side, smallest_px, MAX_SIDE_PX) for side in size)
     return height, width
+
+
+def resized(picture: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """Of RGB, or of class ids, which are never averaged."""
+    smooth = cv2.INTER_AREA if size[1] < picture.shape[1] else cv2.INTER_LINEAR
+    how = cv2.INTER_NEAREST_EXACT if picture.ndim == 2 else smooth
+    return cv2.resize(picture, size[::-1], interpolation=how)
 
 
 @dataclass(frozen=True)

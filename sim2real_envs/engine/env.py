@@ -1,6 +1,5 @@
 """Gymnasium's two interfaces on the batched core."""
 
-import difflib
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -10,7 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ..errors import UsageError, check_choice
+from ..errors import UsageError, check_choice, check_keywords
 from .camera import Camera
 from .render import LAYERS
 from .robot import Robot
@@ -33,13 +32,7 @@ class Simulated:
         if render_mode is not None:
             check_choice("render_mode", render_mode, self.metadata["render_modes"])
         for_task = inspect.signature(self.task_type).parameters
-        core = inspect.signature(Simulator).parameters.values()
-        known = [*for_task, *(p.name for p in core if p.kind is p.KEYWORD_ONLY), "render_mode"]
-        for name in keywords:
-            if name not in known:
-                close = difflib.get_close_matches(name, known, n=1)
-                hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
-                raise UsageError(f"unknown keyword {name!r}: {hint}")
+        check_keywords(keywords, Simulator, also=[*for_task, "render_mode"])
         self.task_keywords = {name: keywords.pop(name) for name in for_task if name in keywords}
         task = self.task_type(**self.task_keywords)
         self.task_keywords.pop("robot", None)  # `robot` describes it in full
@@ -63,6 +56,11 @@ class Simulated:
     @property
     def robot(self) -> Robot:
         return self.simulator.robot
+
+    @property
+    def layer(self) -> str:
+        """What the observation is."""
+        return self.simulator.layer
 
     @property
     def control(self) -> str:
@@ -99,6 +97,11 @@ class Simulated:
         """What the privileged expert would do now."""
         self._require_reset("expert_action")
         return self._unbatch(self.simulator.expert_actions())
+
+    def noise_streams(self) -> np.ndarray:
+        """Two random states for each world: one that lasts an episode, and one for this frame."""
+        _, bodies, episodes = self.simulator.worlds
+        return np.c_[episodes["seeds"], bodies["noise_seed"]]
 
     def close(self, **_: Any) -> None:
         self._has_reset = False

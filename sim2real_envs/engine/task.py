@@ -14,7 +14,7 @@ from .vehicle import Spread
 # The core sets the first row of fields, and a task's `judge` the second. `serial` is the seed,
 # and counts on from it at each later reset. `action` is the latest, in SI units.
 EPISODE = record(
-    seeds=("u8", 1), stream=("u8", 1), serial="i8", steps="i8", action=("f8", 4), truncated="?",
+    seeds=("u8", (1,)), stream=("u8", (1,)), serial="i8", steps="i8", action=("f8", 4), truncated="?",
     reward="f8", progress_m="f8", waypoint=XYZ, terminated="?", success="?",
 )  # fmt: skip
 
@@ -36,6 +36,7 @@ class Task(ABC):
     name: ClassVar[str]
     classes: ClassVar[Mapping[str, tuple[int, int, int]]]
     """The name and palette colour of each label, in order."""
+    default_robot: ClassVar[str]
     default_rate_hz: ClassVar[float]
     waypoint_reach_m: ClassVar[float]
     """No component of a waypoint is larger. It is also what a waypoint action of 1 means."""

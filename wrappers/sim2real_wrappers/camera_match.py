@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sim2real_envs import Camera, Mount
+from sim2real_envs.engine.camera import resized
 from sim2real_envs.errors import UsageError
 
 from .stage import AnyEnv, Stage, space_of, stages_of
@@ -91,11 +92,7 @@ class Reprojection:
         if self._maps is not None:
             sampling = cv2.INTER_NEAREST if is_ids else cv2.INTER_LINEAR
             picture = cv2.remap(picture, *self._maps, sampling, borderMode=cv2.BORDER_REPLICATE)
-        return cv2.resize(
-            picture,
-            self._size[::-1],
-            interpolation=cv2.INTER_NEAREST_EXACT if is_ids else cv2.INTER_AREA,
-        )
+        return resized(picture, self._size)
 
 
 def _window(lens: Lens, wanted: Camera) -> tuple[slice, slice] | None:

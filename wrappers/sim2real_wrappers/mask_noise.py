@@ -31,11 +31,11 @@ class Noise(Stage):
 
     def connect(self, env: AnyEnv) -> None:
         masks = next((stage for stage in stages_of(env) if isinstance(stage, Segmentation)), None)
-        if masks is None or not hasattr(env.unwrapped, "simulator"):
+        if masks is None or not hasattr(env.unwrapped, "noise_streams"):
             raise UsageError(
                 "mask noise needs a simulator's masks: add SegmentationObservation first"
             )
-        self._worlds, names = env.unwrapped.simulator.worlds, list(env.unwrapped.task.classes)
+        self._world, names = env.unwrapped, list(env.unwrapped.task.classes)
         named = (names.index(n) if n in names else _ABSENT for n in ("person", "sidewalk", "road"))
         self._classes = len(names), *named
         masks.spoil = self._spoil
@@ -44,10 +44,8 @@ class Noise(Stage):
         return batch
 
     def _spoil(self, ids: np.ndarray) -> np.ndarray:
-        # The first stream lasts an episode, and the second a frame.
-        streams = np.c_[self._worlds.episodes["seeds"], self._worlds.bodies["noise_seed"]]
         spoilt = np.empty_like(ids)
-        _spoil(ids, spoilt, streams, self._classes, self.strength)
+        _spoil(ids, spoilt, self._world.noise_streams(), self._classes, self.strength)
         return spoilt
 
 

@@ -121,7 +121,7 @@ def observe_truth(env: AnyEnv, layer: str) -> None:
     world = env.unwrapped
     if not hasattr(world, "observe"):
         raise UsageError(f"{type(world).__name__} has no true {layer}: pass a model")
-    if world.simulator.layer == layer:
+    if world.layer == layer:
         return
     for wrapper in wrappers_of(env):
         stage = getattr(wrapper, "stage", None)

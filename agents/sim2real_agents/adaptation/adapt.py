@@ -15,6 +15,7 @@ from PIL import Image
 
 from sim2real_envs.campus.overhead import PALETTE
 from sim2real_envs.campus.surfaces import CLASSES
+from sim2real_envs.engine.camera import resized
 from sim2real_envs.errors import UsageError, check_count
 from sim2real_envs.files import atomically, write_json
 from sim2real_wrappers.stage import Model
@@ -25,7 +26,7 @@ from ..masks import IGNORED, NamedPictures, StreetScore, read_street_label
 from ..training.run import Run
 from .backbones import Features
 from .recipe import FEWEST_PICTURES, PICTURE_SIZE, AdaptRecipe
-from .sources import CampusSource, FolderSource, Source, resized
+from .sources import CampusSource, FolderSource, Source
 from .student import Student, distil
 from .teacher import Teacher
 
@@ -44,7 +45,7 @@ def adapt(
     resume: bool = False,
     command: str | None = None,
 ) -> dict[str, Any]:
-    """Fill `folder` with `bundle/`, `contact-sheet.png`, `results.json`, `logs/` and `checkpoints/`.
+    """Fill `folder` with `bundle/`, `contact-sheet.png`, `results.json` and a run's files.
 
     Args:
         footage: None learns from the source alone.

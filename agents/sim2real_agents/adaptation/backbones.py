@@ -8,11 +8,11 @@ import timm
 import torch
 from torch import nn
 
+from sim2real_envs.engine.camera import resized
 from sim2real_envs.errors import UsageError
 
 from ..training.fit import DEVICE, fastest_dtype, tensor
 from ..training.networks import as_planes
-from .sources import resized
 
 _LAYERS = 5
 
@@ -43,7 +43,7 @@ class Normalised(nn.Module):
 
 
 class Features:
-    """A frozen vision transformer. Its early layers transfer as well as its last, so all are used."""
+    """A frozen vision transformer. Features from early layers too transfer best."""
 
     def __init__(self, name: str) -> None:
         self._network = pretrained(name, dynamic_img_size=True).eval().to(DEVICE, fastest_dtype())

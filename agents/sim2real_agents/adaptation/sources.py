@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from sim2real_envs.campus import surfaces as s
 from sim2real_envs.campus.studio import Studio
+from sim2real_envs.engine.camera import resized
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import find_pictures, read_picture
 
@@ -24,13 +24,6 @@ _CITYSCAPES_IDS = {
     s.TERRAIN: [22], s.VEGETATION: [21], s.SIDEWALK: [8], s.PERSON: [24],
 }  # fmt: skip
 _CITYSCAPES_RIDER = 25
-
-
-def resized(picture: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    """Of RGB, or of class ids, which are never averaged."""
-    smooth = cv2.INTER_AREA if size[1] < picture.shape[1] else cv2.INTER_LINEAR
-    how = cv2.INTER_NEAREST_EXACT if picture.ndim == 2 else smooth
-    return cv2.resize(picture, size[::-1], interpolation=how)
 
 
 class CampusSource:

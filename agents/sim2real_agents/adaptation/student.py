@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from sim2real_envs.campus import surfaces as s
+from sim2real_envs.engine.camera import resized
 
 from ..masks import IGNORED
 from ..onnx_model import OnnxModel
@@ -21,7 +22,7 @@ from ..training.run import Run
 from .backbones import Normalised, pretrained
 from .mixing import half_of_the_classes, relit
 from .recipe import PICTURE_SIZE, STUDENT_SIZE, AdaptRecipe
-from .sources import Labelled, Source, resized
+from .sources import Labelled, Source
 
 _CROP = (192, 256)
 _RARE = (s.PERSON, s.PERSON, s.BIKE, s.CAR)

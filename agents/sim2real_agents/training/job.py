@@ -1,6 +1,8 @@
 """One training job from start to finish: learn, write the bundle, evaluate and film."""
 
 import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,17 +13,18 @@ from sim2real_envs import TASKS
 from sim2real_envs.detective.course import EDITIONS
 from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.engine.threads import usable_cores
-from sim2real_envs.errors import UsageError, check_choice, check_count, import_extra
+from sim2real_envs.errors import UsageError, check_choice, check_count
 from sim2real_envs.files import write_json
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.stage import attach
 
 from ..bundle import Bundle
 from ..evaluation import EVALUATION_SEED, evaluate
+from ..policy import make_world
 from ..video import env_to_film, film, write_video
 from .cue import CueLearner
 from .detective import driver_cameras, with_reader
-from .imitation import imitate
+from .imitation import Demonstrations, imitate
 from .observations import OBSERVATIONS, env_defaults, observed
 from .recipes import RECIPES, CueRecipe, ImitationRecipe, changed
 from .reinforcement import reinforce
@@ -39,7 +42,8 @@ class Job:
         changes: to the algorithm's recipe.
         algo: the default is the task's own.
         observation: `masks`, `waypoints` or `pixels`. `cue` and `rara` take none.
-        recordings: from `teleop`, for `bc` to clone in place of the expert.
+        recordings: for `bc` to clone in place of the expert.
+        read_recordings: turns them into demonstrations for an env.
     """
 
     task: str
@@ -49,6 +53,8 @@ class Job:
     changes: dict[str, Any] = field(default_factory=dict)
     observation: str | None = None
     recordings: tuple[str, ...] = ()
+    read_recordings: Callable[[Sequence[str], Any], Demonstrations] | None = None
+    _worlds: ExitStack = field(default_factory=ExitStack, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_choice("the task", self.task, TASKS)
@@ -56,6 +62,8 @@ class Job:
         vars(self)["algo"] = self.algo or next(iter(RECIPES[self.task]))
         if self.recordings and self.algo != "bc":
             raise UsageError("recordings are for --algo bc")
+        if self.is_in_unity and self.algo not in ("ppo", "sac") and not self.recordings:
+            raise UsageError("a Unity scene has no expert: use ppo, sac, or bc with --recording")
         if not isinstance(self.recipe, CueRecipe):
             sees_colour = self.recordings or getattr(self.recipe, "network", "small") != "small"
             usual = "pixels" if sees_colour else "masks"
@@ -79,6 +87,10 @@ class Job:
             )
 
     @property
+    def is_in_unity(self) -> bool:
+        return self.keywords.get("backend") == "unity"
+
+    @property
     def recipe(self) -> Any:
         recipes = RECIPES[self.task]
         recipe = recipes[check_choice(f"an algo for {self.task}", self.algo, recipes)]
@@ -99,7 +111,10 @@ class Job:
             defaults["cameras"], shrunk = driver_cameras(robot, getattr(self.recipe, "network", ""))
         else:
             defaults = env_defaults(self.task, self.observation) | defaults
-        envs = gym.make_vec(TASKS[self.task], num_envs, **defaults | keywords)
+        if self.is_in_unity:  # the scene decides how many agents there are
+            keywords = {"num_envs": None, "image_size": defaults.get("image_size")} | keywords
+        envs = make_world(gym.make_vec, self.task, defaults | {"num_envs": num_envs}, keywords)
+        self._worlds.callback(envs.close)
         envs = attach(envs, CameraMatch(shrunk)) if shrunk else envs
         return (
             observed(envs, self.observation, self.recipe.mask_noise) if self.observation else envs
@@ -115,6 +130,10 @@ class Job:
         return Run(folder, settings | {"recipe": asdict(self.recipe)}, resume)
 
     def learn(self, run: Run) -> Bundle:
+        with self._worlds:
+            return self._learn(run)
+
+    def _learn(self, run: Run) -> Bundle:
         recipe = self.recipe
         if isinstance(recipe, CueRecipe):
             return CueLearner(self.make_envs, recipe, run).learn()
@@ -123,10 +142,8 @@ class Job:
                 [{"edition": e} for e in EDITIONS] if self.task == "detective" else [{}]
             )
             batches = [self.make_envs(_WORLDS, threads=usable_cores(), **v) for v in variants]
-            shown = None
-            if self.recordings:
-                recording = import_extra("sim2real_agents.recording", "teleop")
-                shown = recording.demonstrations(self.recordings, batches[0])
+            read: Any = self.read_recordings
+            shown = read(self.recordings, batches[0]) if self.recordings else None
             bundle = imitate(batches, recipe, run, shown)
         else:
             bundle = reinforce(self.make_envs, recipe, run)
@@ -159,17 +176,15 @@ def train(
             )
         learning_s = time.monotonic() - started_s
         bundle = Bundle.load(folder / "bundle")  # what is measured is what was saved
-        results = evaluate(bundle, episodes)
+        results = evaluate(bundle, episodes, **job.keywords if job.is_in_unity else {})
         run.log("evaluation/success_rate", results["success_rate"], 0)
     finally:
         run.close()
-    write_video(
-        folder / "video.mp4", film(bundle, env_to_film(bundle), [EVALUATION_SEED]), bundle.rate_hz
-    )
-    paths = {
-        name: str(folder / file)
-        for name, file in (("bundle", "bundle"), ("video", "video.mp4"), ("logs", "logs"))
-    }
+    paths = {name: str(folder / name) for name in ("bundle", "logs")}
+    if not job.is_in_unity:
+        frames = film(bundle, env_to_film(bundle), [EVALUATION_SEED])
+        write_video(folder / "video.mp4", frames, bundle.rate_hz)
+        paths["video"] = str(folder / "video.mp4")
     results = (
         paths
         | results

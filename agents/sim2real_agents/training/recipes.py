@@ -132,13 +132,19 @@ class PpoRecipe(_ActionRecipe):
         check_count("rollout_steps", self.rollout_steps, 2)
         check_range("gamma", self.gamma, 0, 1)
 
+    def for_worlds(self, worlds: int) -> "PpoRecipe":
+        """With rollouts of the same size."""
+        steps = max(2, self.rollout_steps * self.worlds // worlds)
+        return replace(self, worlds=worlds, rollout_steps=steps)
+
 
 @dataclass(frozen=True)
 class SacRecipe(_ActionRecipe):
     steps: int = 300_000
     worlds: int = 32
     updates_per_step: int = 2
-    """For each step of all the worlds."""
+    """For each `steps_per_update` steps of all the worlds."""
+    steps_per_update: int = 1
     buffer_size: int = 200_000
     random_steps: int = 4_000
     batch: int = 256
@@ -161,6 +167,7 @@ class SacRecipe(_ActionRecipe):
             "steps",
             "worlds",
             "updates_per_step",
+            "steps_per_update",
             "return_steps",
             "buffer_size",
             "batch",
@@ -170,6 +177,11 @@ class SacRecipe(_ActionRecipe):
             "width",
         )
         check_range("gamma", self.gamma, 0, 1)
+
+    def for_worlds(self, worlds: int) -> "SacRecipe":
+        """With as many new steps for each update."""
+        steps = max(1, self.steps_per_update * self.worlds // worlds)
+        return replace(self, worlds=worlds, steps_per_update=steps)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ class SmallExtractor(BaseFeaturesExtractor):
 
 def reinforce(make_envs: Callable[..., Any], recipe: PpoRecipe | SacRecipe, run: Run) -> Bundle:
     envs = make_envs(recipe.worlds, threads=usable_cores())
+    if envs.num_envs != recipe.worlds:  # a Unity scene's own number
+        recipe = recipe.for_worlds(envs.num_envs)
     model: Any = (
         _ppo(envs, recipe, run) if isinstance(recipe, PpoRecipe) else _sac(envs, recipe, run)
     )
@@ -126,6 +128,7 @@ def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
         buffer_size=recipe.buffer_size,
         learning_starts=recipe.random_steps,
         gradient_steps=recipe.updates_per_step,
+        train_freq=recipe.steps_per_update,
         n_steps=recipe.return_steps,
         tau=recipe.tau,
         ent_coef=f"auto_{recipe.first_entropy_weight}",

@@ -1,0 +1,62 @@
+"""`bench unity`: our connection against `mlagents_envs`, and the campus policy through the bridge."""
+
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from sim2real_agents import evaluate, load_policy
+
+from .report import Table, successes
+
+_PLAYERS = ((16, 84), (1, 84), (16, 200))  # agents, and the pictures' side
+_REPEATS = 3
+
+
+def measure(
+    out: Path, python: Path, policy: str = "campus", seconds: float = 2.0, episodes: int = 96
+) -> list[Table]:
+    with tempfile.TemporaryDirectory() as folder:
+        build = Path(folder, "campus")
+        speeds = [_speeds(build, python, *player, seconds) for player in _PLAYERS]
+        return [
+            Table(
+                "Agent steps a second",
+                speeds,
+                f"The player is `serve-unity campus`, whose time is included. Medians of {_REPEATS}.",
+            ),
+            Table("The policy, on unseen campuses", _drives(build, policy, episodes)),
+        ]
+
+
+def _write_build(path: Path, agents: int, size: tuple[int, int], *options: str) -> None:
+    command = [sys.executable, "-m", "sim2real_cli", "serve-unity", "campus", *options]
+    command += ["--agents", str(agents), "--set", f"image_size={size}"]
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    path.chmod(0o755)
+
+
+def _speeds(build: Path, python: Path, agents: int, side_px: int, seconds: float) -> dict[str, Any]:
+    def once(interpreter: Any, whose: str) -> float:
+        command = [interpreter, "-m", f"{__name__}_client", build, whose, str(seconds)]
+        return float(subprocess.check_output(command))
+
+    _write_build(build, agents, (side_px, side_px))
+    pairs = [(once(sys.executable, "ours"), once(python, "theirs")) for _ in range(_REPEATS)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    row = {"agents": agents, "pictures": f"{side_px}×{side_px}"}
+    return row | {"ours": ours, "mlagents-envs": theirs, "ratio": ours / theirs}
+
+
+def _drives(build: Path, name: str, episodes: int) -> list[dict[str, Any]]:
+    rows = []
+    for sensor, segmenter in ("camera", None), ("segmentation", "truth"):
+        policy: Any = load_policy(name, segmenter=segmenter)
+        _write_build(build, 16, policy.camera.size, "--sensors", sensor, "--set", "unseen=True")
+        bridged = evaluate(load_policy(name), episodes, backend="unity", file_name=build)
+        native = successes(evaluate(policy, episodes))
+        rows.append({"sensor": sensor, "through_the_bridge": successes(bridged), "native": native})
+    return rows

@@ -1,0 +1,1 @@
+"""Unity ML-Agents, from both ends. The protocol itself needs the `unity` extra."""

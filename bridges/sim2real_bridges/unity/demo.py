@@ -1,0 +1,107 @@
+"""Unity's `.demo` recordings."""
+
+import io
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from google.protobuf import proto
+from google.protobuf.message import DecodeError
+
+from sim2real_envs.engine.camera import resized
+from sim2real_envs.errors import UsageError
+from sim2real_wrappers.camera_match import camera_of
+
+from .decoding import behavior_spec, steps_of
+from .protocol import Behavior, DemoHeader, DemoStep
+from .sensors import sensors_of
+from .specs import BehaviorSpec, Steps
+
+_BEHAVIOR_AT, _VERSIONS, _MAX_BYTES = 33, (0, 1), 2 * 10**9
+
+
+class Demo(NamedTuple):
+    """Each record is an agent's report and the action taken on it. Its reward is for the last."""
+
+    name: str
+    behavior: str
+    spec: BehaviorSpec
+    records: list[Any]
+
+    def step(self, index: int) -> Steps:
+        """Decoded on demand, because pictures would take many times the file's size."""
+        return steps_of([self.records[index].agent], self.spec)
+
+    def action(self, index: int) -> list[float]:
+        """The continuous values, then the discrete ones. A last record may have none."""
+        action, (axes, branches) = self.records[index].action, self.spec.action_spec
+        values = action.continuous[:] + action.discrete[:] or action.old[:]
+        if len(values) not in (0, axes + len(branches)) or not np.isfinite(values).all():
+            raise UsageError(f"record {index} has an action that does not fit its behavior")
+        return values
+
+
+def read_demo(path: Path) -> Demo:
+    if path.stat().st_size > _MAX_BYTES:
+        raise UsageError(f"{path} is over the limit of {_MAX_BYTES / 1e9:g} GB")
+    stream = io.BytesIO(path.read_bytes())
+
+    def read(kind: Any) -> Any:
+        if (message := proto.parse_length_prefixed(kind, stream)) is None:
+            raise EOFError("it ends early")
+        return message
+
+    records: list[Any] = []
+    try:
+        header = read(DemoHeader)
+        if header.version not in _VERSIONS or header.steps < 1:
+            raise UsageError(f"it has version {header.version} and {header.steps} records")
+        stream.seek(_BEHAVIOR_AT)
+        behavior = read(Behavior)
+        # Stop at the count: many files end in a stray copy of the header.
+        records.extend(read(DemoStep) for _ in range(header.steps))
+        return Demo(header.name, behavior.name, behavior_spec(behavior, records[0].agent), records)
+    except (DecodeError, EOFError, ValueError, OverflowError) as error:
+        raise UsageError(
+            f"{path} is truncated or is not a Unity recording, "
+            f"after {len(records)} records: {error}"
+        ) from error
+
+
+def describe(path: Path) -> dict[str, Any]:
+    demo = read_demo(path)
+    sensors, labels = sensors_of(demo.spec.observation_specs)
+    ends = [record.agent.done for record in demo.records]
+    return {
+        "kind": "demo",
+        "name": demo.name,
+        "behavior": demo.behavior,
+        "frames": len(ends),
+        "episodes": sum(ends) + (not ends[-1]),
+        "total_reward": sum(record.agent.reward for record in demo.records),
+        "sensors": {sensor.name: sensor.shape for sensor in filter(None, [*sensors, labels])},
+        "continuous_actions": demo.spec.action_spec.continuous_size,
+        "discrete_branches": demo.spec.action_spec.discrete_branches,
+    }
+
+
+def demonstrations(path: Path, env: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Its pictures at this env's size, and its actions. It is taken to show this env's robot."""
+    demo, axes, size = read_demo(path), len(env.unwrapped.action_scale), camera_of(env).size
+    camera = next((s for s in sensors_of(demo.spec.observation_specs)[0] if s.is_rgb), None)
+    if camera is None:
+        raise UsageError(f"{path} has no colour camera to learn from")
+    if demo.spec.action_spec != (axes, ()):
+        given, branches = demo.spec.action_spec
+        raise UsageError(
+            f"{path} has {given} continuous and {len(branches)} discrete actions, and this task "
+            f"has {axes} continuous ones"
+        )
+    pictures, actions = [], []
+    for index, record in enumerate(demo.records):
+        if (action := demo.action(index)) and not record.agent.done:  # an ending decides nothing
+            pictures.append(resized(camera([each[0] for each in demo.step(index).obs]), size))
+            actions.append(action)
+    if not actions:
+        raise UsageError(f"there are no decisions in {path}")
+    return np.array(pictures), np.array(actions, np.float32).clip(-1, 1)

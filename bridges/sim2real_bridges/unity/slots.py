@@ -1,0 +1,153 @@
+"""Keeps a behavior's agents in step, though Unity lets each decide and restart when it likes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .specs import ActionTuple, UnityError
+
+_MOST_WAITS = 2000  # steps of the scene, for one agent
+
+
+@dataclass
+class Slot:
+    """What one agent has reported since it was last given an action."""
+
+    agent: int | None = None
+    observations: list[np.ndarray] = field(default_factory=list)
+    """At its latest decision, which after an ending is of its next episode."""
+    forbidden: np.ndarray | None = None
+    reward: float = 0.0
+    episodes: int = 0
+    ending: tuple[list[np.ndarray], bool, float] | None = None
+    """Its last observations, whether time ran out, and its last reward."""
+    is_idle: bool = True
+    has_acted: bool = True
+    has_answered: bool = False
+
+
+class Slots:
+    """Drives `mlagents_envs.UnityEnvironment`, or anything with its methods.
+
+    Args:
+        count: how many agents to drive. Any others get zero actions. None takes them all.
+    """
+
+    def __init__(self, scene: Any, behavior: str | None, count: int | None) -> None:
+        self.scene = scene
+        scene.reset()
+        self.behavior = self._find(behavior)
+        self.spec = scene.behavior_specs[self.behavior]
+        self.count = count or self._count()
+
+    def reset(self) -> list[Slot]:
+        self.slots = [Slot() for _ in range(self.count)]
+        self._slot_of: dict[int, int] = {}
+        self._vacant = list(range(self.count))
+        axes, branches = self.spec.action_spec
+        self._actions = ActionTuple(
+            np.zeros((self.count, axes), np.float32),
+            np.zeros((self.count, len(branches)), np.int32),
+        )
+        self.scene.reset()
+        self._listen()
+        self._advance()
+        return self.slots
+
+    def step(self, actions: ActionTuple, idle: np.ndarray) -> list[Slot]:
+        """Run until each agent has taken its action and decided again. An early one repeats it.
+
+        Args:
+            idle: agents that are to take zero actions, and whose rewards and endings are dropped.
+        """
+        self._actions = actions
+        for slot, is_idle in zip(self.slots, idle.tolist(), strict=True):
+            slot.reward, slot.ending, slot.is_idle = 0.0, None, is_idle
+            slot.has_acted = slot.has_answered = is_idle
+        self._advance()
+        return self.slots
+
+    def _advance(self) -> None:
+        def step() -> None:
+            given = [np.zeros((len(self._asking), a.shape[1]), a.dtype) for a in self._actions]
+            for row, index in enumerate(self._asking):
+                if index is not None and not self.slots[index].is_idle:
+                    given[0][row], given[1][row] = (part[index] for part in self._actions)
+                    self.slots[index].has_acted = True
+            self.scene.set_actions(self.behavior, ActionTuple(*given))
+            self.scene.step()
+            self._listen()
+
+        _repeat(
+            step,
+            lambda: all(slot.has_answered for slot in self.slots),
+            f"fewer than {self.count} agents of {self.behavior} ask for decisions",
+        )
+
+    def _listen(self) -> None:
+        deciding, ended = self.scene.get_steps(self.behavior)
+        for row, agent in enumerate(ended.agent_id.tolist()):
+            if agent in self._slot_of:
+                self._vacant.append(self._slot_of.pop(agent))
+                slot, reward = self.slots[self._vacant[-1]], float(ended.reward[row])
+                if not slot.is_idle:
+                    slot.ending = [a[row] for a in ended.obs], bool(ended.interrupted[row]), reward
+                    slot.reward += reward
+                slot.episodes += 1
+                slot.is_idle, slot.has_acted, slot.has_answered = True, True, False
+        self._asking = list(map(self._seat, deciding.agent_id.tolist()))
+        for row, index in enumerate(self._asking):
+            if index is not None:
+                slot, masks = self.slots[index], deciding.action_mask
+                slot.observations, slot.has_answered = (
+                    [a[row] for a in deciding.obs],
+                    slot.has_acted,
+                )
+                slot.forbidden = masks and np.concatenate([branch[row] for branch in masks])
+                slot.reward += 0.0 if slot.is_idle else float(deciding.reward[row])
+
+    def _seat(self, agent: int) -> int | None:
+        """An agent that restarts keeps its slot, and a newcomer takes one whose agent has ended."""
+        if agent not in self._slot_of and self._vacant:
+            own = [index for index in self._vacant if self.slots[index].agent == agent]
+            index = self._slot_of[agent] = (own or self._vacant)[0]
+            self._vacant.remove(index)
+            self.slots[index].agent = agent
+        return self._slot_of.get(agent)
+
+    def _find(self, wanted: str | None) -> str:
+        def matches() -> list[str]:
+            return [
+                n for n in self.scene.behavior_specs if wanted in (None, n, n.partition("?")[0])
+            ]
+
+        _repeat(
+            self.scene.step,
+            matches,
+            f"no agent of {wanted or 'any behavior'} asks for a decision. "
+            f"The scene began with: {', '.join(self.scene.behavior_specs) or 'none'}",
+        )
+        if len(matches()) > 1:
+            raise UnityError(f"choose one with behavior=: {', '.join(matches())}")
+        return matches()[0]
+
+    def _count(self) -> int:
+        """Those that ask for a decision before any asks twice."""
+        asked: list[int] = []
+
+        def has_repeated() -> bool:
+            asked.extend(self.scene.get_steps(self.behavior)[0].agent_id.tolist())
+            return len(set(asked)) < len(asked)
+
+        _repeat(self.scene.step, has_repeated, "cannot count the agents: give num_envs")
+        return len(set(asked))
+
+
+def _repeat(step: Callable[[], None], is_done: Callable[[], Any], failure: str) -> None:
+    for _ in range(_MOST_WAITS):
+        if is_done():
+            return
+        step()
+    raise UnityError(f"after {_MOST_WAITS} steps, {failure}")

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from ..engine.camera import Camera
+from ..engine.geometry import rotation_matrix
 from ..engine.render import Renderer
 from ..engine.simulator import Simulator
 from . import surfaces as s
@@ -35,7 +36,7 @@ class Shot(NamedTuple):
     colour: np.ndarray
     labels: np.ndarray
     points_m: np.ndarray
-    """Where each pixel's surface is: ahead of the camera, to its left, and above it."""
+    """Where each pixel's surface is: ahead of the camera, to its left, and above the road."""
 
 
 class _Backlot(CampusDriving):
@@ -99,7 +100,11 @@ class Studio:
 
     def _points_m(self, zoom: float) -> np.ndarray:
         depth_m = self._draw("depth")
-        return cv2.merge([depth_m, *(slope * depth_m / zoom for slope in self._slopes)])
+        seen_m = cv2.merge([depth_m, *(slope * depth_m / zoom for slope in self._slopes)])
+        body = self._simulator.worlds.bodies[0]
+        return cv2.transform(
+            seen_m, np.c_[np.array(rotation_matrix(body["mount_twist"])), body["mount_shift"]]
+        )
 
     def _crowd(self, rng: np.random.Generator, heading: float, zoom: float) -> None:
         """Replace the actors by ones that stand on ground in view of the level camera."""

@@ -76,7 +76,11 @@ def test_the_registered_env_is_the_campus_with_its_masks(build, layout):
         )
         assert np.array_equal(ours.reset(seed=3)[0], theirs.reset(seed=3)[0])
         ours, theirs, endings = SegmentationObservation(ours), SegmentationObservation(theirs), []
-        for action in (1, 0.2), (0, 0), (1, 0.2):  # a crash, a time-out, and the episode after one
+        for action in (
+            (1, 0.25),
+            (0, 0),
+            (1, 0.25),
+        ):  # a crash, a time-out, and the episode after one
             assert np.array_equal(
                 ours.reset(seed=None if endings else 3)[0],
                 theirs.reset(seed=None if endings else 3)[0],

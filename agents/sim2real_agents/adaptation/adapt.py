@@ -30,7 +30,7 @@ from .sources import CampusSource, FolderSource, Source
 from .student import Student, distil
 from .teacher import Teacher
 
-_LEAST_CHANCE = 0.5
+_LEAST_CHANCE = 0.4
 _SHEET_ROWS, _SHEET_SIZE = 6, (200, 300)
 
 

@@ -2,6 +2,7 @@
 
 import string
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -67,12 +68,12 @@ def add_roofs(picture: np.ndarray, labels: np.ndarray, ahead_m: np.ndarray, rng:
     labels[is_roof] = s.BUILDING
 
 
-def _some_of(places: np.ndarray, count: int, rng: Rng) -> list[list[int]]:
+def _some_of(places: np.ndarray, count: Any, rng: Rng) -> list[list[int]]:
     return rng.choice(places, np.clip(count, 0, len(places)), replace=False).tolist()
 
 
 def _spots(
-    labels: np.ndarray, ahead_m: np.ndarray, count: int, nearest_m: float, rng: Rng
+    labels: np.ndarray, ahead_m: np.ndarray, count: Any, nearest_m: float, rng: Rng
 ) -> list[tuple[int, int, float]]:
     """Rows and columns beside the road, from far to near, with the pixels to a metre there."""
     is_free = np.isin(labels[:, ::8], (s.SIDEWALK, s.TERRAIN)) & (ahead_m[:, ::8] > nearest_m)

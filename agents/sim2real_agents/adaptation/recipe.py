@@ -21,10 +21,10 @@ class AdaptRecipe:
     """A vision transformer, by timm's name. It stays frozen, and a head learns on its features."""
     teacher_rows: int = 24
     """Of patches, in the pictures that the head learns on."""
-    source_views: int = 300
+    source_views: int = 400
     target_views: int = 100
-    teacher_steps: int = 500
-    self_training: bool = True
+    teacher_steps: int = 400
+    self_training: bool = False
     """On its own labels for the footage, with half of a source picture's classes pasted in."""
     consistency: bool = False
     """A strongly changed view must get the mean teacher's labels for the plain one."""
@@ -34,19 +34,19 @@ class AdaptRecipe:
     """The teacher sees 16 colours."""
     gray_world: bool = False
     """The teacher's pictures are balanced so that they average to grey."""
-    scales: tuple[float, ...] = (1.0, 1.6)
+    scales: tuple[float, ...] = (1.0, 1.7)
     """The zooms at which the teacher labels the footage. Every other one is mirrored."""
     snap: bool = True
     """Move the labels' outlines onto the picture's, by a guided filter."""
 
     student: str = "mobilenetv4_conv_small.e2400_r224_in1k"
     steps: int = 3000
-    batch: int = 8
+    batch: int = 12
     learning_rate: float = 3e-3
-    backbone_pace: float = 0.2
+    backbone_pace: float = 0.4
     """The student's backbone learns at this share of the rate."""
     rare_classes: bool = True
-    """Half of the student's crops are aimed at a person, a bike or a car."""
+    """Many of the student's crops are aimed at a person, a bike or a car."""
 
     def __post_init__(self) -> None:
         check_count("pictures", self.pictures, FEWEST_PICTURES, 5000)

@@ -24,6 +24,7 @@ _CITYSCAPES_IDS = {
     s.TERRAIN: [22], s.VEGETATION: [21], s.SIDEWALK: [8], s.PERSON: [24],
 }  # fmt: skip
 _CITYSCAPES_RIDER = 25
+_PLAIN_SHARE = 0.1  # as the env shows it, where the policy is rehearsed
 
 
 class CampusSource:
@@ -33,7 +34,8 @@ class CampusSource:
         self._size, self._studio = size, Studio((size[0] * 5 // 4, size[1] * 5 // 4), riders)
 
     def __call__(self, rng: Rng) -> Labelled:
-        picture, labels = weathered(self._studio.shoot(rng), rng)
+        shot = self._studio.shoot(rng)
+        picture, labels = shot[:2] if rng.random() < _PLAIN_SHARE else weathered(shot, rng)
         return photograph(resized(picture, self._size), rng), resized(labels, self._size)
 
 

@@ -1,7 +1,7 @@
 """The teacher: a small head on frozen features, which learns from the source and from itself."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import cv2
@@ -30,10 +30,11 @@ from .mixing import half_of_the_classes, relit
 from .recipe import AdaptRecipe
 from .sources import Source
 
-_CELLS = 2  # that the head labels along each side of a patch
-_HIDDEN, _BATCH, _DROPOUT = 48, 8, 0.3
-_LEARNING_RATE, _WEIGHT_DECAY = 5e-3, 5.0  # so much decay keeps it from fitting the source's look
-_EMA_RATE, _TARGET_WEIGHT, _EDGE_WEIGHT, _RARITY_POWER = 0.98, 0.5, 0.5, 0.3
+_CELLS = 4  # that the head labels along each side of a patch
+_HIDDEN, _BATCH, _DROPOUT = 48, 8, 0.2
+_LEARNING_RATE, _WEIGHT_DECAY = 5e-3, 2.0  # so much decay keeps it from fitting the source's look
+_EMA_RATE, _TARGET_WEIGHT, _EDGE_WEIGHT, _RARITY_POWER = 0.98, 0.5, 0.5, 0.7
+_COMMON_SHARE = 0.04
 
 View = dict[str, torch.Tensor]
 """What is kept of one picture, or stacked for several."""
@@ -60,7 +61,7 @@ class Teacher:
 
     def __init__(self, features: Features, recipe: AdaptRecipe) -> None:
         self._features, self._recipe = features, recipe
-        self._cells = tuple(_CELLS * side for side in self._patches(1))
+        self._cells: Any = tuple(_CELLS * side for side in self._patches(1))
 
     def learn(self, source: Source, footage: list[np.ndarray], run: Run) -> None:
         torch.manual_seed(run.settings["seed"])
@@ -69,7 +70,8 @@ class Teacher:
         heads, steps = nn.ModuleList([self._head, self._mean]), self._recipe.teacher_steps
 
         def losses(rng: Rng) -> Iterator[torch.Tensor]:
-            return self._losses(*self._views(source, footage, run), rng)
+            sources, targets = self._views(source, footage, run)
+            return self._losses(sources, targets, rng)
 
         fit(run, "teacher", heads, losses, steps, _LEARNING_RATE, _WEIGHT_DECAY)
 
@@ -95,7 +97,10 @@ class Teacher:
     def _look(self, picture: np.ndarray, scale: float = 1) -> torch.Tensor:
         picture = gray_world(picture) if self._recipe.gray_world else picture
         picture = quantized(picture) if self._recipe.quantize else picture
-        return self._features(picture, self._patches(scale))
+        # In upright strips, because attention costs the square of the patches that it sees.
+        (rows, columns), count = self._patches(scale), max(1, round(scale**2))
+        strips = np.array_split(picture, count, axis=1)
+        return torch.cat([self._features(s, (rows, round(columns / count))) for s in strips], 1)
 
     def _views(self, source: Source, footage: list[np.ndarray], run: Run) -> list[list[View]]:
         """Features cost far more than the head, so each picture's are computed once."""
@@ -142,30 +147,28 @@ class Teacher:
 
     def _losses(self, sources: list[View], targets: list[View], rng: Rng) -> Iterator[torch.Tensor]:
         shares = torch.stack([view["labels"].mean((1, 2)) for view in sources]).mean(0) + 1e-4
-        weights = shares**-_RARITY_POWER / (shares ** (1 - _RARITY_POWER)).sum()
+        weights = (shares / _COMMON_SHARE).clamp(max=1) ** -_RARITY_POWER
         weights, step = weights[:, None, None].to(DEVICE), 0
-
-        def error(logits: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
-            return -(logits[:, :-1].log_softmax(1) * wanted * weights).sum(1).mean()
 
         self._mean.eval()
         while True:
             batch, step = _some(sources, rng), step + 1
             logits = self._head(batch["features"])
-            loss = error(logits, batch["labels"]) + self._edge_error(logits, batch)
+            loss = _error(logits, weights * batch["labels"]) + self._edge_error(logits, batch)
             if targets and step > self._recipe.teacher_steps / 4:  # its first labels are noise
-                loss = loss + _TARGET_WEIGHT * self._target_error(_some(targets, rng), error)
+                loss = loss + _TARGET_WEIGHT * self._target_error(_some(targets, rng), weights)
             yield loss
             for mean, latest in zip(self._mean.parameters(), self._head.parameters(), strict=True):
                 mean.lerp_(latest.detach(), max(1 - _EMA_RATE, 1 / step))
 
-    def _target_error(self, batch: View, error: Callable[..., torch.Tensor]) -> Any:
+    def _target_error(self, batch: View, weights: torch.Tensor) -> Any:
+        """Only true labels favour rare classes. In its own, the favour would feed on itself."""
         chances, loss = self._mean(batch["features"])[:, :-1].softmax(1), torch.zeros(())
         if self._recipe.self_training:
             guessed = (chances == chances.amax(1, True)) * (1 - batch["pasted"].sum(1, True))
-            loss = loss + error(self._head(batch["mixed"]), batch["pasted"] + guessed)
+            loss = loss + _error(self._head(batch["mixed"]), weights * batch["pasted"] + guessed)
         if self._recipe.consistency:
-            loss = loss + error(self._head(batch["strong"]), _warped(chances, batch["warp"]))
+            loss = loss + _error(self._head(batch["strong"]), _warped(chances, batch["warp"]))
         if self._recipe.edges:
             loss = loss + self._edge_error(self._head(batch["features"]), batch)
         return loss
@@ -173,6 +176,10 @@ class Teacher:
     def _edge_error(self, logits: torch.Tensor, batch: View) -> torch.Tensor:
         error = functional.binary_cross_entropy_with_logits(logits[:, -1:], batch["edges"])
         return _EDGE_WEIGHT * self._recipe.edges * error
+
+
+def _error(logits: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+    return -(logits[:, :-1].log_softmax(1) * wanted).sum(1).mean()
 
 
 def _some(views: list[View], rng: Rng) -> View:

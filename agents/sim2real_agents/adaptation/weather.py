@@ -20,11 +20,7 @@ def weathered(shot: Shot, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """The picture, and its labels."""
     labels, ahead_m = shot.labels.copy(), shot.points_m[..., 0]
     picture = _recoloured(shot.colour, labels, rng)
-    if rng.random() < 0.6:
-        shops = _laid_on(shot.points_m, posters(rng.integers(8)), rng.uniform(6, 20), rng, 0)
-        is_shop = (labels == s.BUILDING) & (shot.points_m[..., 2] < rng.uniform(1, 4))
-        is_shop &= shops[..., 3] > 0
-        picture[is_shop] = shops[is_shop, :3] * rng.uniform(0.3, 1)
+    _dress_walls(picture, labels == s.BUILDING, shot.points_m, rng)
     is_ground = _lookup(labels, np.isin(range(9), _GROUND))
     contrasts = rng.uniform(0, 0.3, 9) * (1 - 0.7 * np.isin(range(9), _GROUND))
     contrasts[s.SKY] = 0
@@ -44,6 +40,19 @@ def weathered(shot: Shot, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     if rng.random() < 0.5:  # a bright sky bleeds into its surroundings
         picture += 0.5 * cv2.blur(np.maximum(picture - 220, 0), (7, 7))
     return cv2.convertScaleAbs(np.maximum(picture, 0)), labels
+
+
+def _dress_walls(picture: np.ndarray, is_wall: np.ndarray, points_m: np.ndarray, rng: Rng) -> None:
+    """In place: shop windows, and a plain plinth, which looks much like the sidewalk below it."""
+    heights_m = np.where(is_wall, points_m[..., 2], np.inf)
+    if rng.random() < 0.6:
+        shops = _laid_on(points_m, posters(rng.integers(8)), rng.uniform(6, 20), rng, 0)
+        is_shop = (heights_m < rng.uniform(2.5, 5)) & (shops[..., 3] > 0)
+        picture[is_shop] = shops[is_shop, :3] * rng.uniform(0.2, 1)
+    if rng.random() < 0.7:
+        is_plinth, share = heights_m < rng.uniform(0.4, 1.6), rng.uniform(0, 0.4)
+        stone = rng.uniform(25, 160) * np.array([rng.uniform(1, 1.15), 1, rng.uniform(0.85, 1)])
+        picture[is_plinth] = share * picture[is_plinth] + (1 - share) * stone
 
 
 def _rgb(plane: np.ndarray) -> np.ndarray:
@@ -82,7 +91,7 @@ def _pattern(points_m: np.ndarray, tile_m: float, rng: Rng) -> np.ndarray:
 
 
 def _laid_on(
-    points_m: np.ndarray, pattern: np.ndarray, tile_m: float, rng: Rng, slant=0.6
+    points_m: np.ndarray, pattern: np.ndarray, tile_m: float, rng: Rng, slant: float = 0.6
 ) -> np.ndarray:
     """The pattern lies on the surfaces, and so shrinks with distance."""
     axes = np.array([[0.7, 1, 0, rng.uniform(0, 99)], [slant, 0, -1, rng.uniform(0, 99)]])

@@ -55,7 +55,8 @@ class _Scene:
     ) -> None:
         self.task_keywords: dict[str, Any] = {}
         self._given = robot and find_robot(robot), fov_deg, rate_hz, image_size, palette
-        self.layer, self._has_reset, self._camera, self._gains = "colour", False, None, 1.0
+        self.layer, self._has_reset, self._gains = "colour", False, 1.0
+        self._camera: Camera | None = None
         self._describe_task(task or "campus")
         if file_name is None or isinstance(file_name, str | os.PathLike):
             connection = import_extra(f"{__package__}.connection", "unity").Connection
@@ -155,7 +156,7 @@ class _Scene:
         self.action_scale = self.robot.action_scale(self.control, 1)
 
     def _describe(self) -> None:
-        boxes = {sensor.name: sensor.space for sensor in self._sensors}
+        boxes: dict[str, spaces.Space] = {sensor.name: sensor.space for sensor in self._sensors}
         observed: spaces.Space = spaces.Dict(boxes) if len(boxes) > 1 else boxes.popitem()[1]
         if self.layer == "labels":
             size = self._camera.size if self._camera else self._labels.shape[:2]  # type: ignore[union-attr]
@@ -226,6 +227,7 @@ class UnityBridge(_Scene, gym.Env):
 
     def __init__(self, file_name: Any = None, **keywords: Any) -> None:
         self._open(1, file_name, **keywords)
+        self._has_ended = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -303,7 +305,9 @@ def _action_space(axes: int, branches: tuple[int, ...]) -> spaces.Space:
     continuous = spaces.Box(-1, 1, (axes,), np.float32)
     if not branches:
         return continuous
-    discrete = spaces.MultiDiscrete(branches) if len(branches) > 1 else spaces.Discrete(branches[0])
+    discrete = (
+        spaces.MultiDiscrete([*branches]) if len(branches) > 1 else spaces.Discrete(branches[0])
+    )
     return spaces.Dict(continuous=continuous, discrete=discrete) if axes else discrete
 
 

@@ -95,7 +95,7 @@ def _decoded(observation: Any, spec: ObservationSpec) -> np.ndarray:
 def _picture(observation: Any, spec: ObservationSpec) -> np.ndarray:
     """Height × width × channels: `uint8`, or from 0 to 1 if channels were averaged."""
     *size, channels = (*spec.shape[1:], spec.shape[0]) if is_channels_first(spec) else spec.shape
-    parts = [
+    parts: list[Any] = [
         cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB)
         if _size_of(png) == tuple(size)
         else None

@@ -42,11 +42,12 @@ class Player:
             raise UsageError("give at least one sensor")
         check_choice("the task", task, TASKS)
         self._envs: Any = gym.make_vec(TASKS[task], agents, autoreset_mode="Disabled", **keywords)
-        self._world = self._envs.unwrapped
+        self._world: Any = self._envs.unwrapped
         if len(self._world.cameras) > 1:
             raise UsageError("serve-unity shows one camera")
         self._world.observe("waypoint")  # pictures are drawn apart, and only of those who need one
-        self._name, self._seed = f"{task}?team=0", None
+        self._name = f"{task}?team=0"
+        self._seed: int | None = None
         self._palette = np.array(list(self._world.task.classes.values()), np.uint8)[:, ::-1]
         size = self._world.camera.size
         self._layout: dict[str, Any] = {"shape": (3, *size), "properties": CHANNELS_FIRST}

@@ -78,8 +78,8 @@ def test_adapting_resumes_and_gives_a_whole_bundle(cli, cli_error, streets, tmp_
         size = (60, 80) if index % 2 else (90, 160)
         save(footage / f"{index}.JPG", resized(picture, size))
         if index < 2:
-            save(tmp_path / "labels" / f"{index}.png", resized(labels, size))
-    command = "adapt", footage, "--out", out, "--labels", tmp_path / "labels", *OPTIONS
+            save(footage / "labels" / f"{index}.png", resized(labels, size))
+    command = "adapt", footage, "--out", out, "--labels", footage / "labels", *OPTIONS
 
     def interrupt(*_):
         raise UsageError("interrupted")
@@ -92,6 +92,7 @@ def test_adapting_resumes_and_gives_a_whole_bundle(cli, cli_error, streets, tmp_
     results = cli(*command, "--resume")
 
     assert results == json.loads((out / "results.json").read_text())
+    assert results["pictures"] == 20  # and not the labels among them
     assert results["before"]["mean_iou"] > results["after"]["mean_iou"]  # after only four steps
     assert Image.open(results["contact_sheet"]).width == 1800
     ours, shipped = load_policy(results["bundle"]), load_policy("campus")

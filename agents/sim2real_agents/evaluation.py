@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sim2real_envs.engine.camera import resized
 from sim2real_envs.errors import check_count
 from sim2real_wrappers.stage import stages_of
 from sim2real_wrappers.waypoints import Waypoints
@@ -17,7 +18,7 @@ from .progress import progress_bar
 EVALUATION_SEED = 1_000_000
 """Episode i is `reset(seed=EVALUATION_SEED + i)`. Training seeds start at 2³²."""
 PAPER_WAYPOINT_M = 0.5
-_BATCH = 16
+_BATCH, _VIEW_PX = 16, 120
 
 
 class Episode(NamedTuple):
@@ -33,6 +34,8 @@ class Episode(NamedTuple):
     """For each step, the root mean square gap to the expert's action, in SI units."""
     figures: dict[str, float]
     """The task's own, at the end."""
+    last_view: np.ndarray | None
+    """Of a failure."""
 
 
 def waypoint_error_m(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -81,14 +84,21 @@ def run_episodes(
                 outcome = bool(info["is_success"][i]), float(paid.sum()), float(info["progress"][i])
                 figures = {name: float(info[name][i]) for name in world.task.figures}
                 seconds = len(paid) / world.rate_hz
+                view = None if outcome[0] else _view_of(world, i)
                 finished.append(
-                    Episode(seeds[i], *outcome, seconds, poses, errors[0], errors[1], figures)
+                    Episode(seeds[i], *outcome, seconds, poses, errors[0], errors[1], figures, view)
                 )
                 on_episode(len(finished))
             seeds[i], logs[i] = max(seeds) + 1, []
             world.simulator.seed(i, seeds[i])  # for the autoreset that follows
     envs.close()
     return sorted(finished, key=lambda episode: episode.seed)
+
+
+def _view_of(world: Any, index: int) -> np.ndarray:
+    across, down = np.tan(np.radians(world.camera.fov_deg) / 2)
+    pictures = next(iter(world.simulator.draw("colour", np.array([index])).values()))
+    return resized(pictures[index], (_VIEW_PX, round(_VIEW_PX * across / down)))
 
 
 class Outcome(NamedTuple):
@@ -104,6 +114,8 @@ def run_scene(
 ) -> list[Outcome]:
     """In a Unity scene. Each agent has a quota, or short episodes would be over-counted."""
     finished: list[Outcome] = []
+    if not hasattr(keywords.get("file_name"), "get_steps"):  # a user's own was seeded by them
+        keywords["seed"] = seed
     with closing(policy.make_vec(keywords.pop("num_envs", None), **keywords)) as made:
         envs: Any = made
         quotas = np.bincount(np.arange(episodes) % envs.num_envs, minlength=envs.num_envs)

@@ -56,6 +56,8 @@ class LineScore:
         self._scores: dict[str, float] = {}
 
     def add(self, name: str, ids: np.ndarray, label: Path) -> None:
+        if ids.max() > 1:
+            raise UsageError("the segmenter gives more classes than a line's: add --task campus")
         self._scores[name] = iou(ids == 1, _sized_as(ids, read_line_label(label), label))
 
     def result(self) -> dict[str, Any]:

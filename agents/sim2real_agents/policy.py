@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 
@@ -128,6 +129,7 @@ class Controller(Policy):
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         sys.path.append(str(path.resolve().parent))  # so that it can import its neighbours
         spec.loader.exec_module(module)
+        cloudpickle.register_pickle_by_value(module)  # worker processes cannot import it by name
         if not callable(getattr(module, name, None)):
             raise UsageError(f"{path} has no function or class {name!r}")
         return cls(task, getattr(module, name), segmenter)

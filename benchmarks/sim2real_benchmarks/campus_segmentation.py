@@ -31,10 +31,14 @@ class _Budget(NamedTuple):
 
 
 _BUDGETS = {
-    "smoke": _Budget({"teacher_rows": 4, "source_views": 2, "target_views": 2, "teacher_steps": 2}, 1, 50),
-    "cpu": _Budget({"teacher_rows": 18, "source_views": 80, "target_views": 40, "teacher_steps": 200}, 3, 4),
+    "smoke": _Budget(
+        {"teacher_rows": 4, "source_views": 2, "target_views": 2, "teacher_steps": 2}, 1, 50
+    ),
+    "cpu": _Budget(
+        {"teacher_rows": 18, "source_views": 80, "target_views": 40, "teacher_steps": 200}, 3, 4
+    ),
     "paper": _Budget({}, 3, 1),
-}  # fmt: skip
+}
 _SWITCHES = "self_training", "consistency", "edges", "quantize", "gray_world", "snap"
 _TECHNIQUES = dict.fromkeys(_SWITCHES[:5], True)
 _BASE = {"self_training": True}

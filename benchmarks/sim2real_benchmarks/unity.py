@@ -1,4 +1,4 @@
-"""`bench unity`: our connection against `mlagents_envs`, and the campus policy through the bridge."""
+"""`bench unity`: our connection against `mlagents_envs`, and a policy through the bridge."""
 
 import shlex
 import statistics
@@ -26,7 +26,7 @@ def measure(
             Table(
                 "Agent steps a second",
                 speeds,
-                f"The player is `serve-unity campus`, whose time is included. Medians of {_REPEATS}.",
+                f"Medians of {_REPEATS}, with the time of the player, `serve-unity campus`.",
             ),
             Table("The policy, on unseen campuses", _drives(build, policy, episodes)),
         ]

@@ -1,4 +1,4 @@
-"""Times one client of a build: `python -m ... BUILD ours|theirs SECONDS`. It runs in either Python."""
+"""Times a client of a build, in either Python: `python -m MODULE BUILD ours|theirs SECONDS`."""
 
 import socket
 import sys
@@ -13,7 +13,7 @@ _WARM_UP_STEPS = 20
 
 
 def unity_environment(build: str, **keywords: Any) -> Any:
-    """Unity's own client, on a free port. It would listen on every interface, and is kept to one."""
+    """Unity's own client, on a free port. It is kept from listening beyond loopback."""
     from grpc._server import _Server
     from mlagents_envs.environment import UnityEnvironment
 

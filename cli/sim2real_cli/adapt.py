@@ -50,7 +50,7 @@ class Adapt(Command):
         folder = self.out or new_name("adapt")
         if not self.resume:
             require_unused(folder)
-        footage = self.input and named_pictures(self.input, self.topic)
+        footage = self.input and self._footage(self.input)
         adaptation = import_extra("sim2real_agents.adaptation.adapt", "train")
         recipes = import_extra("sim2real_agents.training.recipes", "train")
         with resumable(folder):
@@ -66,11 +66,18 @@ class Adapt(Command):
                 self._command(),
             )
 
+    def _footage(self, path: Path) -> Iterator[Any]:
+        """Less any masks that lie within its folder."""
+        labels = self.labels or path / "masks"
+        masks = (labels / "masks" if (labels / "images").is_dir() else labels).resolve()
+        named = named_pictures(path, self.topic)
+        return (each for each in named if not (path / each[0]).resolve().is_relative_to(masks))
+
     def _labelled(self) -> Iterator[Any]:
         labels: Any = self.labels
         if (labels / "images").is_dir():
             return with_labels(named_pictures(labels / "images"), labels / "masks")
-        return with_labels(named_pictures(self.input, self.topic) if self.input else [], labels)
+        return with_labels(self._footage(self.input) if self.input else [], labels)
 
     def _command(self) -> str:
         words = ["sim2real", "adapt", self.input.name if self.input else "--source-only"]

@@ -13,7 +13,8 @@ from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.video import env_to_film, film, write_video
 from sim2real_bridges.inputs import demonstrations, describe, is_bag, named_pictures
-from sim2real_envs.errors import UsageError, check_count, import_extra
+from sim2real_envs import TASKS
+from sim2real_envs.errors import UsageError, check_choice, check_count, import_extra
 from sim2real_envs.files import require_unused
 
 from .options import (
@@ -143,7 +144,7 @@ class Segment(Command):
             named_pictures(self.input, self.topic),
             self.out,
             self.labels,
-            self.task if is_network else load_bundle(self.policy).task,
+            check_choice("task", self.task, TASKS) if is_network else load_bundle(self.policy).task,
         )
 
 

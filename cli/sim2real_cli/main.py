@@ -1,47 +1,39 @@
 """Parses the command line, runs the command and prints its result."""
 
+import argparse
+import importlib
 import json
+import signal
 import sys
 from contextlib import redirect_stdout
 from typing import Any
 
-import tyro
-
-from sim2real_envs.errors import MissingExtraError, UsageError
-
-from .adapt import Adapt
-from .bench import Bench
-from .commands import Eval, Inspect, Play, ReadBoards, Segment, Train
-from .robots import Calibrate, Deploy, ServeRos
-from .teleop import Teleop
-from .unity import ServeUnity, without_player_flags
-
-_COMMANDS: dict[str, Any] = {
-    "train": Train,
-    "play": Play,
-    "eval": Eval,
-    "segment": Segment,
-    "read-boards": ReadBoards,
-    "adapt": Adapt,
-    "teleop": Teleop,
-    "deploy": Deploy,
-    "serve-ros": ServeRos,
-    "serve-unity": ServeUnity,
-    "calibrate": Calibrate,
-    "inspect": Inspect,
-    "bench": Bench,
+# Each command's module and summary. Only the chosen one is imported, so that --help is quick.
+_COMMANDS = {
+    "train": ("commands", "Train and evaluate a policy."),
+    "play": ("commands", "Film a policy."),
+    "eval": ("commands", "Measure a policy's success rate."),
+    "stress": ("stress", "Report how far a robot may differ before a policy fails."),
+    "segment": ("commands", "Write the masks of pictures."),
+    "read-boards": ("commands", "Read the clue boards in pictures."),
+    "adapt": ("adapt", "Teach the campus segmenter your own streets."),
+    "teleop": ("teleop", "Drive by hand, and record."),
+    "deploy": ("robots", "Run a policy on a robot."),
+    "calibrate": ("robots", "Fit a robot's profile to a bag."),
+    "serve-ros": ("robots", "Play a robot on its ROS topics."),
+    "serve-unity": ("unity", "Play a Unity scene for ML-Agents."),
+    "inspect": ("commands", "Describe a bundle, recording, bag or video."),
+    "bench": ("bench", "Reproduce one table."),
 }
 
 
 def main(arguments: list[str] | None = None) -> int:
     ours, for_ros = _split(sys.argv[1:] if arguments is None else arguments)
-    command = tyro.extras.subcommand_cli_from_dict(
-        _COMMANDS,
-        prog="sim2real",
-        description="Train a camera policy in simulation, and measure how it transfers.",
-        args=without_player_flags(ours) if ours[:1] == ["serve-unity"] else ours,
-        config=(tyro.conf.FlagCreatePairsOff,),
-    )
+    command = _parse(ours)
+    from sim2real_envs.errors import MissingExtraError, UsageError
+
+    if getattr(command, "backend", None) == "unity":  # so that the build is ended too
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if hasattr(command, "ros_arguments"):
             command.ros_arguments = tuple(for_ros)
@@ -56,6 +48,26 @@ def main(arguments: list[str] | None = None) -> int:
         return 130
     print(json.dumps(result) if command.json else result.get("report") or _as_text(result))
     return 0
+
+
+def _parse(arguments: list[str]) -> Any:
+    parser = argparse.ArgumentParser(
+        "sim2real", description="Train a camera policy in simulation, and measure how it transfers."
+    )
+    choices = parser.add_subparsers(dest="name", metavar="COMMAND", required=True)
+    for name, (_, summary) in _COMMANDS.items():
+        choices.add_parser(name, help=summary)
+    name = parser.parse_args(arguments[:1]).name
+    import tyro
+
+    module = importlib.import_module(f"{__package__}.{_COMMANDS[name][0]}")
+    command_type = getattr(module, name.title().replace("-", ""))
+    return tyro.cli(
+        command_type,
+        prog=f"sim2real {name}",
+        args=command_type.own_arguments(arguments[1:]),
+        config=(tyro.conf.FlagCreatePairsOff,),
+    )
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:

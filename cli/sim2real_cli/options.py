@@ -55,6 +55,10 @@ class Command:
     json: bool = False
     """Print one JSON object on stdout."""
 
+    @staticmethod
+    def own_arguments(arguments: list[str]) -> list[str]:
+        return arguments
+
     def run(self) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -70,8 +74,11 @@ class EnvCommand(Command):
 
     @property
     def keywords(self) -> dict[str, Any]:
+        given = parse_assignments(self.set)
+        for name in given.keys() & {"seed", "task", "episodes", "policy"}:
+            raise UsageError(f"{name} is not an env keyword: see this command's own options")
         named = {"robot": self.robot, "backend": self.backend}
-        return {key: value for key, value in named.items() if value} | parse_assignments(self.set)
+        return {key: value for key, value in named.items() if value} | given
 
 
 @dataclass(kw_only=True)

@@ -33,11 +33,11 @@ class ServeUnity(EnvCommand):
         players.play(player, self.port, self.timeout)
         return {name: getattr(player, name) for name in ("steps", "episodes", "successes")}
 
-
-def without_player_flags(arguments: list[str]) -> list[str]:
-    """Trainers pass these to whatever they launch as a build."""
-    return [
-        argument
-        for before, argument in zip(["", *arguments], arguments, strict=False)
-        if argument not in ("-nographics", "-batchmode", "-logFile") and before != "-logFile"
-    ]
+    @staticmethod
+    def own_arguments(arguments: list[str]) -> list[str]:
+        """Less those that trainers pass to whatever they launch as a build."""
+        return [
+            argument
+            for before, argument in zip(["", *arguments], arguments, strict=False)
+            if argument not in ("-nographics", "-batchmode", "-logFile") and before != "-logFile"
+        ]

@@ -31,6 +31,12 @@ def resized(picture: np.ndarray, size: Sequence[int]) -> np.ndarray:
     return cv2.resize(picture, size[::-1], interpolation=how)
 
 
+def spoil(picture: np.ndarray, exposure: float, blur: float) -> None:
+    """In place. `blur` is the side of a box filter, as a share of the picture's width."""
+    side_px = 2 * round(blur * picture.shape[1] / 2) + 1
+    cv2.convertScaleAbs(cv2.blur(picture, (side_px, side_px)), picture, exposure)
+
+
 @dataclass(frozen=True)
 class Mount:
     """A pose in the body frame: x forward, y left, z up. Positive pitch looks down."""
@@ -85,6 +91,21 @@ class Camera:
     def resized(self, size: tuple[int, int]) -> "Camera":
         """The same view at another resolution."""
         return replace(self, size=size)
+
+    def zoomed(self, factors: Any) -> "Camera":
+        """With a view so many times as wide, at any distance."""
+        slopes = factors * np.tan(np.radians(self.fov_deg) / 2)
+        return replace(self, fov_deg=tuple(np.degrees(2 * np.arctan(slopes)).tolist()))
+
+    def moved_as(self, before: "Camera", after: "Camera") -> "Camera":
+        """Shifted, turned and zoomed by as much as those two differ."""
+        if (before.mount, before.fov_deg) == (after.mount, after.fov_deg):
+            return self
+        change = np.subtract(astuple(after.mount), astuple(before.mount))
+        old, new = np.tan(np.radians([before.fov_deg, after.fov_deg]) / 2)
+        return replace(
+            self.zoomed(new / old), mount=Mount(*(change + astuple(self.mount)).tolist())
+        )
 
     @property
     def matrix(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ..errors import UsageError, check_choice, check_count, check_range, import_extra
-from .camera import Camera
+from .camera import Camera, spoil
 from .control import rates_towards
 from .dynamics import nominal_model
 from .geometry import put
@@ -41,6 +41,8 @@ class Simulator:
         control: str = "velocity",
         rate_hz: float | None = None,
         randomize: float = 1.0,
+        exposure: float = 1.0,
+        blur: float = 0.0,
         backend: str = "native",
     ) -> None:
         count = check_count("num_envs", count, high=MAX_WORLDS)
@@ -48,6 +50,8 @@ class Simulator:
         check_choice("backend", backend, BACKENDS)
         self.task, self.layer = task, "colour"
         self.randomize = check_range("randomize", randomize, 0, 1)
+        self._exposure = check_range("exposure", exposure, 0.01, 10)
+        self._blur = check_range("blur", blur, 0, 0.1)
         self.robot = task.robot
         self.cameras = _choose_cameras(cameras, self.robot, image_size)
         self.everyone = np.arange(count)
@@ -62,8 +66,9 @@ class Simulator:
         self.vehicles["model"] = self.vehicles["typical"] = nominal_model(actual)
         self.configure(control, task.default_rate_hz if rate_hz is None else rate_hz)
         self._timing = Timing.of(actual, self.robot)
+        mounted = {n: c.moved_as(self.robot.camera, actual.camera) for n, c in self.cameras.items()}
         backend_type = import_extra(BACKENDS[backend], backend).Backend
-        self.backend = backend_type(task, self.worlds, self.vehicles, self.cameras, threads)
+        self.backend = backend_type(task, self.worlds, self.vehicles, mounted, threads)
 
     def configure(
         self, control: str, rate_hz: float, action_scale: Sequence[float] | None = None
@@ -141,7 +146,11 @@ class Simulator:
 
     def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
         """Each camera's pictures."""
-        return self.backend.draw(check_choice("layer", layer, LAYERS), which)
+        drawn = self.backend.draw(check_choice("layer", layer, LAYERS), which)
+        if layer == "colour" and (self._blur or self._exposure != 1):
+            for picture in (batch[world] for batch in drawn.values() for world in which):
+                spoil(picture, self._exposure, self._blur)
+        return drawn
 
     def truth(self) -> dict[str, np.ndarray]:
         """What `info` holds."""

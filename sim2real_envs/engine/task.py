@@ -11,10 +11,11 @@ from .scene import XYZ, Layout, Scene, record
 from .terrain import Terrain
 from .vehicle import Spread
 
-# The core sets the first row of fields, and a task's `judge` the second. `serial` is the seed,
-# and counts on from it at each later reset. `action` is the latest, in SI units.
+# The core sets the fields up to `truncated`, and a task's `judge` the rest. `serial` is the
+# seed, and counts on from it at each later reset. `action` is the latest, in SI units.
 EPISODE = record(
-    seeds=("u8", (1,)), stream=("u8", (1,)), serial="i8", steps="i8", action=("f8", 4), truncated="?",
+    seeds=("u8", (1,)), stream=("u8", (1,)), serial="i8", steps="i8", action=("f8", 4),
+    truncated="?",
     reward="f8", progress_m="f8", waypoint=XYZ, terminated="?", success="?",
 )  # fmt: skip
 

@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 
 @pytest.fixture
 def build(tmp_path):
-    """Makes a program that starts as a build does: `serve-unity` of the campus, or a scripted kind."""
+    """Makes a program that starts as a build does: `serve-unity`, or a scripted kind."""
 
     def make(*options, scripted=None):
         ours = ["-m", "sim2real_cli", "serve-unity", "campus", "--set", "maps=4", *options]

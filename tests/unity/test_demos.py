@@ -58,8 +58,8 @@ def test_a_recording_is_described_and_cloned(cli, tmp_path):
     pictures, actions = demonstrations(
         [str(path)], gym.make(TASKS["campus"], maps=1, image_size=(16, 24))
     )
-    assert np.array_equal(pictures, np.delete(PICTURES, 2, axis=0))
-    assert np.array_equal(actions, np.delete(ACTIONS, 2, axis=0))
+    assert np.array_equal(pictures, PICTURES[[0, 1, 3, 4]])
+    assert np.array_equal(actions, ACTIONS[[1, 2, 4, 5]])  # a record holds the action before it
     options = "--recipe", "steps=5", "--episodes", 1, "--set", "maps=1", "--set", "rate_hz=1"
     cli("train", "campus", "--algo", "bc", "--recording", path, "--out", tmp_path / "run", *options)
     assert cli("inspect", tmp_path / "run")["uses_truth"] is False

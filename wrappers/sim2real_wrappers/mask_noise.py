@@ -21,13 +21,13 @@ class Noise(Stage):
     encoded. The faults follow the env's seed. A bundle does not keep it.
 
     Args:
-        strength: from 0 to 1, how large and frequent the faults are.
+        strength: how large and frequent the faults are, from 0 to 4. Recipes train at 1.
     """
 
     passes_through = True
 
     def __init__(self, strength: float = 1.0) -> None:
-        self.strength = check_range("the mask noise's strength", strength, 0, 1)
+        self.strength = check_range("the mask noise's strength", strength, 0, 4)
 
     def connect(self, env: AnyEnv) -> None:
         masks = next((stage for stage in stages_of(env) if isinstance(stage, Segmentation)), None)

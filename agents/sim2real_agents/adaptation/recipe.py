@@ -40,11 +40,11 @@ class AdaptRecipe:
     """Move the labels' outlines onto the picture's, by a guided filter."""
 
     student: str = "mobilenetv4_conv_small.e2400_r224_in1k"
-    steps: int = 3000
+    steps: int = 4000
     batch: int = 12
     learning_rate: float = 3e-3
-    backbone_pace: float = 0.4
-    """The student's backbone learns at this share of the rate."""
+    backbone_pace: float = 0.05
+    """The student's backbone learns at this share of the rate. Faster, it forgets real pictures."""
     rare_classes: bool = True
     """Many of the student's crops are aimed at a person, a bike or a car."""
 

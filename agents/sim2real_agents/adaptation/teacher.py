@@ -45,6 +45,7 @@ class _Head(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
+        self.steps = nn.Buffer(torch.zeros((), dtype=torch.long))  # so that a checkpoint has it
         self.narrow = nn.Conv2d(channels, _HIDDEN, 1)
         outputs = (len(CLASSES) + 1) * _CELLS**2
         self.out = nn.Conv2d(_HIDDEN, outputs, 3, padding=1, padding_mode="replicate")
@@ -148,11 +149,11 @@ class Teacher:
     def _losses(self, sources: list[View], targets: list[View], rng: Rng) -> Iterator[torch.Tensor]:
         shares = torch.stack([view["labels"].mean((1, 2)) for view in sources]).mean(0) + 1e-4
         weights = (shares / _COMMON_SHARE).clamp(max=1) ** -_RARITY_POWER
-        weights, step = weights[:, None, None].to(DEVICE), 0
+        weights = weights[:, None, None].to(DEVICE)
 
         self._mean.eval()
         while True:
-            batch, step = _some(sources, rng), step + 1
+            batch, step = _some(sources, rng), int(self._head.steps.add_(1))
             logits = self._head(batch["features"])
             loss = _error(logits, weights * batch["labels"]) + self._edge_error(logits, batch)
             if targets and step > self._recipe.teacher_steps / 4:  # its first labels are noise

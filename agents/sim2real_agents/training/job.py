@@ -113,6 +113,7 @@ class Job:
             defaults = env_defaults(self.task, self.observation) | defaults
         if self.is_in_unity:  # the scene decides how many agents there are
             keywords = {"num_envs": None, "image_size": defaults.get("image_size")} | keywords
+            keywords["seed"] = 2**30 + self.seed  # far from evaluation's
         envs = make_world(gym.make_vec, self.task, defaults | {"num_envs": num_envs}, keywords)
         self._worlds.callback(envs.close)
         envs = attach(envs, CameraMatch(shrunk)) if shrunk else envs
@@ -124,6 +125,9 @@ class Job:
         settings = {
             name: getattr(self, name)
             for name in ("task", "algo", "seed", "observation", "keywords", "recordings")
+        }
+        settings["keywords"] = {
+            k: v for k, v in self.keywords.items() if k not in ("port", "timeout_s")
         }
         if "robot" in self.keywords:  # so that a resume notices an edited profile
             settings["robot_description"] = asdict(find_robot(self.keywords["robot"]))

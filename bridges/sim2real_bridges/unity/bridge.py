@@ -1,6 +1,5 @@
 """`UnityBridge`: a Unity scene as a Gymnasium env, or as a batch with a slot for each agent."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -58,10 +57,10 @@ class _Scene:
         self.layer, self._has_reset, self._gains = "colour", False, 1.0
         self._camera: Camera | None = None
         self._describe_task(task or "campus")
-        if file_name is None or isinstance(file_name, str | os.PathLike):
+        if not hasattr(file_name, "get_steps"):
             connection = import_extra(f"{__package__}.connection", "unity").Connection
             check_keywords(connecting, connection, self._open)
-            self._scene = connection(file_name, **connecting)
+            self._scene = connection(file_name and str(file_name), **connecting)
         elif connecting:
             raise UsageError(
                 f"{next(iter(connecting))} is for a build: set it on your own UnityEnvironment"
@@ -212,9 +211,10 @@ class _Scene:
         return self._seen(slots, with_endings=True), rewards, terminated, truncated, info
 
     def _info(self, slots: list[Slot]) -> dict[str, np.ndarray]:
+        info = {"is_away": np.array([slot.is_away for slot in slots])}
         if slots[0].forbidden is None:
-            return {}
-        return {"action_mask": ~np.array([slot.forbidden for slot in slots])}
+            return info
+        return info | {"action_mask": ~np.array([slot.forbidden for slot in slots])}
 
 
 class UnityBridge(_Scene, gym.Env):

@@ -2,12 +2,11 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-
-import psutil
 
 from .specs import UnityError
 
@@ -17,7 +16,7 @@ class Build:
         self.program, self._log = _program(Path(file_name).expanduser()), tempfile.TemporaryFile()  # noqa: SIM115
         try:
             # In a session of its own, so that Ctrl-C reaches us first, and a run can be saved.
-            self._process = psutil.Popen(
+            self._process = subprocess.Popen(
                 [self.program, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
@@ -35,15 +34,13 @@ class Build:
             raise UnityError(f"{self.program} exited with status {status}. It last wrote {words}")
 
     def end(self, patience_s: float) -> None:
-        family = [self._process]
-        with contextlib.suppress(psutil.Error):
-            family += self._process.children(recursive=True)
-        psutil.wait_procs(family[:1], patience_s)
-        for member in family:
-            with contextlib.suppress(psutil.Error):
-                member.kill()
-        psutil.wait_procs(family[:1], 5)
-        self._process.poll()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(patience_s)
+        if hasattr(os, "killpg"):  # with all that it started
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
         self._log.close()
 
 

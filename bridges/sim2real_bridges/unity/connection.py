@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import shlex
 import struct
 import threading
 import time
@@ -88,10 +89,13 @@ class Connection:
         seed: int = 0,
         no_graphics: bool = False,
         timeout_s: float = 60,
-        arguments: Sequence[str] = (),
+        arguments: str | Sequence[str] = (),
         engine: Mapping[str, Any] | None = None,
         parameters: Mapping[str, float] | None = None,
     ) -> None:
+        if not all(isinstance(each or {}, Mapping) for each in (engine, parameters)):
+            raise UsageError("engine and parameters are dicts, such as {'time_scale': 1}")
+        words = shlex.split(arguments) if isinstance(arguments, str) else np.ravel(arguments)
         self.behavior_specs: dict[str, BehaviorSpec] = {}
         self._agents: dict[str, Sequence[Any]] = {}
         self._actions: dict[str, ActionTuple] = {}
@@ -102,15 +106,15 @@ class Connection:
         self._side_channels = b"".join(map(_setting, (_ENGINE | dict(engine or {})).items()))
         for name, value in (parameters or {}).items():
             self.set_parameter(name, value)
-        welcome = {"seed": check_count("seed", seed, 0, 2**31 - 1), "version": protocol.VERSION}
+        welcome = {"seed": check_count("seed", seed, 0, 2**63) % 2**31, "version": protocol.VERSION}
         port = (0 if file_name else EDITOR_PORT) if port is None else port
         self._line = _Line(check_count("port", port, 0, 65535))
         self._finalizer = weakref.finalize(self, self._line.close)
         with self._closed_on_failure():
             if file_name:
-                headless = ["-nographics", "-batchmode"] * no_graphics
+                headless = ["-nographics", "-batchmode"] * bool(no_graphics)
                 where = ["--mlagents-port", str(self._line.port)]
-                self._line.build = Build(file_name, [*arguments, *headless, *where])
+                self._line.build = Build(file_name, [*map(str, words), *headless, *where])
             else:
                 console.print(
                     f"Listening on port {self._line.port}: press Play in the Unity Editor"

@@ -21,7 +21,7 @@ _BEHAVIOR_AT, _VERSIONS, _MAX_BYTES = 33, (0, 1), 2 * 10**9
 
 
 class Demo(NamedTuple):
-    """Each record is an agent's report and the action taken on it. Its reward is for the last."""
+    """Each record is an agent's report, with the action and the reward that led up to it."""
 
     name: str
     behavior: str
@@ -98,8 +98,10 @@ def demonstrations(path: Path, env: Any) -> tuple[np.ndarray, np.ndarray]:
             f"has {axes} continuous ones"
         )
     pictures, actions = [], []
-    for index, record in enumerate(demo.records):
-        if (action := demo.action(index)) and not record.agent.done:  # an ending decides nothing
+    # Files that Unity converted from its first format have each action a record earlier.
+    lag = int(bool(demo.action(-1)))
+    for index, record in enumerate(demo.records[:-1]):
+        if (action := demo.action(index + lag)) and not record.agent.done:
             pictures.append(resized(camera([each[0] for each in demo.step(index).obs]), size))
             actions.append(action)
     if not actions:

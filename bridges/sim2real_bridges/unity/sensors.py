@@ -22,7 +22,7 @@ class Sensor:
 
     def __init__(self, index: int, spec: Any) -> None:
         self.name, self._index = spec.name or f"sensor{index}", index
-        self.is_picture = len(spec.shape) == 3
+        self.is_picture = len(spec.shape) == 3 and "grid" not in self.name.lower()
         self._order = (1, 2, 0) if is_channels_first(spec) else tuple(range(len(spec.shape)))
         self.shape = tuple(spec.shape[axis] for axis in self._order)
         self._first, self._alike = np.zeros(0), 0
@@ -40,10 +40,13 @@ class Sensor:
     def __call__(self, observations: Sequence[np.ndarray]) -> np.ndarray:
         values = observations[self._index].transpose(self._order)
         if not self.is_picture:
-            return values.astype(np.float32)
+            return values / np.float32(255 if values.dtype == np.uint8 else 1)
         if values.dtype != np.uint8:
             if values.min() < 0 or values.max() > 1.001:
-                raise UnityError(f"{self.name} has values outside 0 to 1, so it is not a picture")
+                raise UnityError(
+                    f"{self.name} has values outside 0 to 1, so it is not a picture. "
+                    f"Put grid in its name to get floats"
+                )
             values = np.rint(values * 255).astype(np.uint8)
         return values
 
@@ -57,7 +60,7 @@ class Sensor:
             self._alike = _FRAMES_TO_CHANGE
         elif (alike := self._alike + 1) < _FRAMES_TO_CHANGE:
             self._alike = alike
-        elif picture.min() == picture.max():
+        elif 0 < picture.min() == picture.max():
             raise UnityError(f"{self.name} shows one flat grey: run the build with graphics on")
         else:
             self._alike = alike

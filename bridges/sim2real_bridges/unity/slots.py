@@ -8,7 +8,8 @@ import numpy as np
 
 from .specs import ActionTuple, UnityError
 
-_MOST_WAITS = 2000  # steps of the scene, for one agent
+# In steps of the scene: for any agent, and for one that has ended or has not yet been seen.
+_MOST_WAITS, _SHORT_WAITS = 2000, 30
 
 
 @dataclass
@@ -26,6 +27,12 @@ class Slot:
     is_idle: bool = True
     has_acted: bool = True
     has_answered: bool = False
+    steps_away: int = 0
+    """Since its episode ended, if its next has not begun."""
+
+    @property
+    def is_away(self) -> bool:
+        return self.steps_away > _SHORT_WAITS
 
 
 class Slots:
@@ -46,6 +53,7 @@ class Slots:
         self.slots = [Slot() for _ in range(self.count)]
         self._slot_of: dict[int, int] = {}
         self._vacant = list(range(self.count))
+        self._bystanders: set[int] = set()
         axes, branches = self.spec.action_spec
         self._actions = ActionTuple(
             np.zeros((self.count, axes), np.float32),
@@ -65,7 +73,7 @@ class Slots:
         self._actions = actions
         for slot, is_idle in zip(self.slots, idle.tolist(), strict=True):
             slot.reward, slot.ending, slot.is_idle = 0.0, None, is_idle
-            slot.has_acted = slot.has_answered = is_idle
+            slot.has_acted, slot.has_answered = is_idle, is_idle and not slot.steps_away
         self._advance()
         return self.slots
 
@@ -82,20 +90,26 @@ class Slots:
 
         _repeat(
             step,
-            lambda: all(slot.has_answered for slot in self.slots),
+            lambda: (
+                all(slot.has_answered or slot.is_away for slot in self.slots)
+                and not all(slot.is_away for slot in self.slots)
+            ),
             f"fewer than {self.count} agents of {self.behavior} ask for decisions",
         )
 
     def _listen(self) -> None:
         deciding, ended = self.scene.get_steps(self.behavior)
+        for slot in self.slots:
+            slot.steps_away += slot.steps_away > 0
         for row, agent in enumerate(ended.agent_id.tolist()):
+            self._bystanders.discard(agent)
             if agent in self._slot_of:
                 self._vacant.append(self._slot_of.pop(agent))
                 slot, reward = self.slots[self._vacant[-1]], float(ended.reward[row])
                 if not slot.is_idle:
                     slot.ending = [a[row] for a in ended.obs], bool(ended.interrupted[row]), reward
                     slot.reward += reward
-                slot.episodes += 1
+                slot.episodes, slot.steps_away = slot.episodes + 1, 1
                 slot.is_idle, slot.has_acted, slot.has_answered = True, True, False
         self._asking = list(map(self._seat, deciding.agent_id.tolist()))
         for row, index in enumerate(self._asking):
@@ -105,12 +119,15 @@ class Slots:
                     [a[row] for a in deciding.obs],
                     slot.has_acted,
                 )
+                slot.steps_away = 0
                 slot.forbidden = masks and np.concatenate([branch[row] for branch in masks])
                 slot.reward += 0.0 if slot.is_idle else float(deciding.reward[row])
 
     def _seat(self, agent: int) -> int | None:
-        """An agent that restarts keeps its slot, and a newcomer takes one whose agent has ended."""
-        if agent not in self._slot_of and self._vacant:
+        """An agent that restarts keeps its slot, and only a new episode may take another's."""
+        if agent not in self._slot_of and not self._vacant:
+            self._bystanders.add(agent)
+        if agent not in self._slot_of and agent not in self._bystanders:
             own = [index for index in self._vacant if self.slots[index].agent == agent]
             index = self._slot_of[agent] = (own or self._vacant)[0]
             self._vacant.remove(index)
@@ -134,15 +151,15 @@ class Slots:
         return matches()[0]
 
     def _count(self) -> int:
-        """Those that ask for a decision before any asks twice."""
-        asked: list[int] = []
-
-        def has_repeated() -> bool:
-            asked.extend(self.scene.get_steps(self.behavior)[0].agent_id.tolist())
-            return len(set(asked)) < len(asked)
-
-        _repeat(self.scene.step, has_repeated, "cannot count the agents: give num_envs")
-        return len(set(asked))
+        """The most whose episodes are under way at once, in the scene's first steps."""
+        active: set[int] = set()
+        most = 1
+        for _ in range(_SHORT_WAITS):
+            deciding, ended = self.scene.get_steps(self.behavior)
+            active = active.difference(ended.agent_id.tolist()).union(deciding.agent_id.tolist())
+            most = max(most, len(active))
+            self.scene.step()
+        return most
 
 
 def _repeat(step: Callable[[], None], is_done: Callable[[], Any], failure: str) -> None:

@@ -1,0 +1,57 @@
+"""Runs independent jobs, one to a core: on this machine, or on a Ray cluster."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing import get_context
+from typing import Any
+
+import cloudpickle
+
+from sim2real_envs.engine.threads import usable_cores
+from sim2real_envs.errors import UsageError
+
+from .progress import progress_bar
+
+Jobs = Sequence[tuple[Any, ...]]
+"""The arguments of each call."""
+
+
+class Workers:
+    """This machine's cores."""
+
+    def map(self, name: str, function: Callable[..., Any], jobs: Jobs) -> list[Any]:
+        results = dict(self.each(name, function, jobs))
+        return [results[index] for index in range(len(jobs))]
+
+    def each(
+        self, name: str, function: Callable[..., Any], jobs: Jobs
+    ) -> Iterator[tuple[int, Any]]:
+        """Each job's index and result, as it finishes."""
+        if not jobs:
+            return
+        with progress_bar(name, len(jobs)) as show:
+            packed = [cloudpickle.dumps((function, job)) for job in jobs]
+            for done, finished in enumerate(self._run(packed), 1):
+                show(done)
+                yield finished
+
+    def _run(self, packed: list[bytes]) -> Iterator[tuple[int, Any]]:
+        pool = ProcessPoolExecutor(min(usable_cores(), len(packed)), get_context("spawn"))
+        try:
+            futures = {pool.submit(run_job, job): index for index, job in enumerate(packed)}
+            yield from ((futures[future], future.result()) for future in as_completed(futures))
+        except BrokenProcessPool as error:
+            raise UsageError("a worker was killed, perhaps for lack of memory") from error
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def run_job(packed: bytes) -> Any:
+    """On one thread, because PyTorch's sums depend on how many it has."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # stdout is for the command's result
+    function, arguments = cloudpickle.loads(packed)
+    return function(*arguments)

@@ -37,5 +37,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.all: setup.cfg | $(BIN)/python
-	$(BIN)/pip install -e ".[train,teleop,pybullet,ros,unity,dev]"
+	$(BIN)/pip install -e ".[train,teleop,pybullet,ros,unity,ray,dev]"
 	touch $@ .venv/.train

@@ -1,6 +1,5 @@
 import json
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -179,8 +178,8 @@ def test_the_shipped_segmenter_reads_real_streets(cli, shared_data):
 
 def test_a_driver_of_true_masks_gets_the_camera_that_its_segmenter_needs():
     shipped = load_policy("campus")
-    small = replace(shipped.with_segmenter(None), camera=shipped.camera.resized((64, 96)))
-    assert small.uses_truth
+    small = shipped.with_segmenter(None)
+    assert (small.camera.size, small.uses_truth) == ((64, 96), True)
     seeing = small.with_segmenter(load_segmenter("campus").network)
     assert (seeing.camera, seeing.uses_truth) == (shipped.camera, False)
     assert seeing.make_env(maps=1).observation_space == small.make_env(maps=1).observation_space

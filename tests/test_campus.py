@@ -256,10 +256,16 @@ def test_ppo_learns_to_drive(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("keywords", "episodes"), [({"mask_noise": 1}, 32), ({"backend": "pybullet"}, 3)]
+    ("segmenter", "keywords", "episodes"),
+    [
+        (None, {}, 3),
+        ("truth", {"mask_noise": 1}, 32),
+        ("truth", {"backend": "pybullet"}, 3),
+    ],
 )
-def test_the_shipped_policy_drives(keywords, episodes):
-    assert evaluate(load_policy("campus"), episodes, **keywords)["success_rate"] >= 2 / 3
+def test_the_shipped_policy_drives(segmenter, keywords, episodes):
+    policy = load_policy("campus", segmenter=segmenter)
+    assert evaluate(policy, episodes, **keywords)["success_rate"] >= 2 / 3
 
 
 def test_the_benchmark_runs(cli, tmp_path):

@@ -106,16 +106,18 @@ class Bundle(Policy):
         if not self.acts_on_masks:
             raise UsageError("this policy does not act on masks, so it has no use for a segmenter")
         networks = {name: n for name, n in self.networks.items() if name != "segmenter"}
-        camera, changes = self.camera, {"model": network and "segmenter"}
-        size = network and Segmenter(network).size
-        if size and math.prod(size) > math.prod(camera.size):  # the masks keep their own size
+        masks = next(stage for stage in self.stages if stage["stage"] == "segmentation")
+        changed = masks | {
+            "model": network and "segmenter",
+            "size": masks.get("size") or self.camera.size,
+        }
+        stages = [changed if stage is masks else stage for stage in self.stages]
+        # True masks are drawn twice as large as they are used, and a network gets its own size.
+        camera, size = self.camera, network and Segmenter(network).size
+        if size and math.prod(size) > math.prod(camera.size):
             camera = camera.resized(size)
-        stages = [
-            s | changes | {"size": s.get("size") or self.camera.size}
-            if s["stage"] == "segmentation"
-            else s
-            for s in self.stages
-        ]
+        elif network is None and self.segmenter:
+            camera = camera.resized(tuple(np.minimum(camera.size, 2 * np.array(changed["size"]))))
         networks |= {"segmenter": network} if network else {}
         return replace(self, camera=camera, stages=stages, networks=networks)
 

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sim2real_envs.engine.camera import resized
-from sim2real_envs.errors import check_count
+from sim2real_envs.errors import UsageError, check_count
 from sim2real_wrappers.stage import stages_of
 from sim2real_wrappers.waypoints import Waypoints
 
 from .policy import Policy
 from .progress import progress_bar
+from .workers import Workers
 
 EVALUATION_SEED = 1_000_000
 """Episode i is `reset(seed=EVALUATION_SEED + i)`. Training seeds start at 2³²."""
@@ -84,7 +86,7 @@ def run_episodes(
                 outcome = bool(info["is_success"][i]), float(paid.sum()), float(info["progress"][i])
                 figures = {name: float(info[name][i]) for name in world.task.figures}
                 seconds = len(paid) / world.rate_hz
-                view = None if outcome[0] else _view_of(world, i)
+                view = None if outcome[0] else _view_of(world, int(i))
                 finished.append(
                     Episode(seeds[i], *outcome, seconds, poses, errors[0], errors[1], figures, view)
                 )
@@ -169,6 +171,18 @@ def evaluate(
         if keywords.get("backend") == "unity":
             return _rates(run_scene(policy, episodes, seed, show, **keywords), seed)
         return summarise(run_episodes(policy, episodes, seed, show, **keywords))
+
+
+def evaluate_on(
+    workers: Workers, policy: Policy, episodes: int, seed: int, keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """As `evaluate`, with the episodes shared out."""
+    if keywords.get("backend") == "unity":
+        raise UsageError("a Unity scene is evaluated on this machine alone")
+    firsts = range(0, check_count("episodes", episodes), _BATCH)
+    jobs = [(policy, min(_BATCH, episodes - first), seed + first) for first in firsts]
+    parts = workers.map("evaluation", partial(run_episodes, **keywords), jobs)
+    return summarise([episode for part in parts for episode in part])
 
 
 def wilson_interval(successes: int, trials: int, z: float = 1.96) -> list[float]:

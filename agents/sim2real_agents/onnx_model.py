@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 
 from sim2real_envs.engine.threads import thread_pool, usable_cores
-from sim2real_envs.errors import UsageError
+from sim2real_envs.errors import UsageError, check_choice
 
 _VALUES_PER_RUN = 100_000  # more at once leaves the cache, and is slower
 
@@ -21,9 +21,11 @@ class OnnxModel:
         self.data, self.name = data, name
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
+        providers = _providers()
+        self._is_on_cpu = len(providers) == 1
         try:
             # From bytes, so that a model cannot name other files as its weights.
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(data, options, providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise UsageError(f"{name} is not a usable ONNX model: {_first_line(error)}") from error
         if len(self._session.get_inputs()) != 1:
@@ -38,7 +40,8 @@ class OnnxModel:
         return type(self), (self.data, self.name)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        rows = 1 if self.input.shape[0] == 1 else max(1, _VALUES_PER_RUN // batch[0].size)
+        rows = max(1, _VALUES_PER_RUN // batch[0].size) if self._is_on_cpu else len(batch)
+        rows = 1 if self.input.shape[0] == 1 else rows
         if len(batch) <= rows:
             return self._run(batch)
         parts = [batch[start : start + rows] for start in range(0, len(batch), rows)]
@@ -104,6 +107,19 @@ class Segmenter:
             return _best_of(scores)
         is_probability = output.min() >= 0 and output.max() <= 1
         return (scores[0] > (0.5 if is_probability else 0)).view(np.uint8)
+
+
+def _providers() -> list[str]:
+    """Those that SIM2REAL_PROVIDERS names, then the CPU for whatever they cannot run."""
+    names = (
+        name.removesuffix("ExecutionProvider") for name in onnxruntime.get_available_providers()
+    )
+    present = {name.lower(): f"{name}ExecutionProvider" for name in names if name != "Azure"}
+    wanted = os.environ.get("SIM2REAL_PROVIDERS", "").lower().replace(",", " ").split()
+    chosen = (
+        check_choice("each of SIM2REAL_PROVIDERS", name, present) for name in [*wanted, "cpu"]
+    )
+    return [present[name] for name in dict.fromkeys(chosen)]
 
 
 def _best_of(scores: list[np.ndarray]) -> np.ndarray:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import redirect_stdout
 from multiprocessing import get_context
 from typing import Any
 
@@ -52,6 +53,6 @@ class Workers:
 def run_job(packed: bytes) -> Any:
     """On one thread, because PyTorch's sums depend on how many it has."""
     os.environ["OMP_NUM_THREADS"] = "1"
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # stdout is for the command's result
     function, arguments = cloudpickle.loads(packed)
-    return function(*arguments)
+    with redirect_stdout(sys.stderr):  # stdout is for the command's result
+        return function(*arguments)

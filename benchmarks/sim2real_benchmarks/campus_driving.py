@@ -48,7 +48,7 @@ class _RoadFollower(Expert):
 
 def measure(out: Path, policy: str = "campus", budget: str = "cpu") -> list[Table]:
     share, seeds, episodes, bullet_episodes = _BUDGETS[budget]
-    rng, shipped = np.random.default_rng(0), load_policy(policy)
+    rng, shipped = np.random.default_rng(0), load_policy(policy, segmenter="truth")
     drivers: list[tuple[str, Any, int, dict[str, Any]]] = [
         ("expert", Expert("campus"), episodes, _BLIND),
         ("random", Controller("campus", lambda _: rng.uniform(-1, 1, 2)), episodes, _BLIND),
@@ -63,7 +63,10 @@ def measure(out: Path, policy: str = "campus", budget: str = "cpu") -> list[Tabl
         for name, driver, count, keywords in drivers
         if count
     ]
-    return [Table("Drivers, on unseen campuses", rows), _learners(out, share, seeds, episodes)]
+    return [
+        Table("Drivers, on unseen campuses and true masks", rows),
+        _learners(out, share, seeds, episodes),
+    ]
 
 
 def _outcomes(results: dict[str, Any]) -> dict[str, Any]:

@@ -83,7 +83,8 @@ def measure(
 
 
 def _techniques(footage: Path, labelled: list[Any], sizes: dict[str, Any], seeds: int) -> Table:
-    plain = replace(AdaptRecipe(scales=(1.0,)), **sizes | dict.fromkeys(_SWITCHES, False))
+    off: dict[str, Any] = dict.fromkeys(_SWITCHES, False)
+    plain = AdaptRecipe(scales=(1.0,), **sizes, **off)
     features, source = _Remembered(plain.teacher), open_source(None, plain)
     pictures = sample_footage(named_pictures(footage), plain.pictures, np.random.default_rng(0))
     scores: list[list[dict[str, Any]]] = [[] for _ in _ROWS]

@@ -1,90 +1,27 @@
-"""The commands. A class's docstring and fields are its help."""
+"""The commands that use a policy. A class's docstring and fields are its help."""
 
-import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
 
 from sim2real_agents import evaluate, load_reader, load_segmenter
-from sim2real_agents.evaluation import EVALUATION_SEED
+from sim2real_agents.evaluation import EVALUATION_SEED, evaluate_on
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.video import env_to_film, film, write_video
-from sim2real_bridges.inputs import demonstrations, describe, is_bag, named_pictures
+from sim2real_bridges.inputs import describe, is_bag, named_pictures
 from sim2real_envs import TASKS
-from sim2real_envs.errors import UsageError, check_choice, check_count, import_extra
+from sim2real_envs.errors import check_choice, check_count, import_extra
 from sim2real_envs.files import require_unused
 
 from .options import (
-    Assignments,
+    ClusterOptions,
     Command,
-    EnvCommand,
     PolicyCommand,
     new_name,
-    parse_assignments,
-    resumable,
 )
-
-
-@dataclass(kw_only=True)
-class Train(EnvCommand):
-    """Train and evaluate a policy, and write its bundle, a video and TensorBoard logs."""
-
-    task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
-    """line, campus or detective."""
-    algo: str = ""
-    """ppo, sac, bc, dagger, or for line cue or rara. The defaults are cue, ppo and dagger."""
-    observation: str | None = None
-    """What ppo, sac, bc and dagger look at: masks, waypoints or pixels."""
-    recording: Annotated[list[str], tyro.conf.UseAppendAction] = field(default_factory=list)
-    """A folder from teleop or a Unity .demo, for bc to clone in place of the expert. Repeatable."""
-    recipe: Assignments = field(default_factory=list)
-    """A setting of the algorithm, such as mask_steps=10000. Repeatable."""
-    seed: int = 0
-    episodes: int | None = None
-    """How many unseen episodes to evaluate on. The default is 200, or fewer where they are slow."""
-    out: Path | None = None
-    """A new folder for the run. The default is under runs/."""
-    resume: bool = False
-    """Go on with the run in --out, given the same command."""
-
-    def run(self) -> dict[str, Any]:
-        if self.resume and self.out is None:
-            raise UsageError("--resume needs --out, the folder of the run")
-        jobs = import_extra("sim2real_agents.training.job", "train")
-        job = jobs.Job(
-            self.task,
-            self.algo,
-            self.seed,
-            self.keywords,
-            parse_assignments(self.recipe),
-            self.observation,
-            tuple(self.recording),
-            demonstrations,
-        )
-        folder = self.out or new_name(self.task)
-        with resumable(folder):
-            return jobs.train(job, folder, self.episodes, self.resume, self._command())
-
-    def _command(self) -> str:
-        """The command that makes this policy, less where it was written."""
-        named = {
-            "--algo": self.algo,
-            "--observation": self.observation,
-            "--robot": self.robot,
-            "--backend": self.backend,
-            "--seed": self.seed,
-        }
-        pairs = [(flag, str(value)) for flag, value in named.items() if value not in (None, "", 0)]
-        pairs += [("--recording", each) for each in self.recording]
-        pairs += [("--set", each) for each in self.set] + [
-            ("--recipe", each) for each in self.recipe
-        ]
-        return shlex.join(
-            ["sim2real", "train", self.task, *(word for pair in pairs for word in pair)]
-        )
 
 
 @dataclass(kw_only=True)
@@ -107,7 +44,7 @@ class Play(PolicyCommand):
 
 
 @dataclass(kw_only=True)
-class Eval(PolicyCommand):
+class Eval(PolicyCommand, ClusterOptions):
     """Measure a policy's success rate, with its 95% interval."""
 
     episodes: int = 100
@@ -115,6 +52,8 @@ class Eval(PolicyCommand):
     """Episode i has this seed plus i."""
 
     def run(self) -> dict[str, Any]:
+        if self.ray:
+            return evaluate_on(self.workers(), self.load(), self.episodes, self.seed, self.keywords)
         return evaluate(self.load(), self.episodes, self.seed, **self.keywords)
 
 

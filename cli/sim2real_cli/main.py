@@ -10,7 +10,7 @@ from typing import Any
 
 # Each command's module and summary. Only the chosen one is imported, so that --help is quick.
 _COMMANDS = {
-    "train": ("commands", "Train and evaluate a policy."),
+    "train": ("train", "Train and evaluate a policy."),
     "play": ("commands", "Film a policy."),
     "eval": ("commands", "Measure a policy's success rate."),
     "stress": ("stress", "Report how far a robot may differ before a policy fails."),

@@ -13,7 +13,8 @@ import tyro
 
 from sim2real_agents import Policy, load_policy
 from sim2real_agents.progress import console
-from sim2real_envs import UsageError
+from sim2real_agents.workers import Workers
+from sim2real_envs.errors import UsageError, import_extra
 
 Assignments = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KEY=VALUE")]
 
@@ -61,6 +62,17 @@ class Command:
 
     def run(self) -> dict[str, Any]:
         raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class ClusterOptions:
+    ray: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
+    """Run on this Ray cluster: HOST:PORT, or auto."""
+
+    def workers(self) -> Workers:
+        if self.ray is None:
+            return Workers()
+        return import_extra("sim2real_agents.cluster", "ray").Cluster(self.ray)
 
 
 @dataclass(kw_only=True)

@@ -5,16 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_agents.evaluation import EVALUATION_SEED
-from sim2real_agents.workers import Workers
 from sim2real_benchmarks.stress.page import page
 from sim2real_benchmarks.stress.sweep import stress
 from sim2real_envs.files import atomically, require_unused
 
-from .options import PolicyCommand, new_name
+from .options import ClusterOptions, PolicyCommand, new_name
 
 
 @dataclass(kw_only=True)
-class Stress(PolicyCommand):
+class Stress(PolicyCommand, ClusterOptions):
     """Find how far a robot may differ before a policy fails, and write the report as a web page."""
 
     robot: str | None = None
@@ -29,7 +28,7 @@ class Stress(PolicyCommand):
         path = self.out or new_name("stress", ".html")
         path = path if path.suffix.lower() in (".html", ".htm") else path / "report.html"
         require_unused(path)
-        report = stress(self.load(), Workers(), self.episodes, self.seed, **self.keywords)
+        report = stress(self.load(), self.workers(), self.episodes, self.seed, **self.keywords)
         with atomically(path) as scratch:
             scratch.write_text(page(Path(self.policy).name, report), encoding="utf-8")
         return {"page": str(path)} | report.summary()

@@ -32,9 +32,9 @@ def page(name: str, report: Report) -> str:
 <p class="verdict">{escape(report.verdict)}</p><table>{rows}</table><main>{sections}</main>
 <footer>Each point is {report.nominal.episodes} runs on the same seeds, with its 95% interval. One
 factor changes at a time, on top of the usual randomisation, and the policy is not told. The hollow
-point is as trained. Green is the safe range, where success stays at {SAFE_SHARE:.0%} of that or more.
-A profile that states a camera's tilt and field of view has them corrected on the robot; its height and
-latency cannot be.</footer></html>
+point is as trained. Green is the safe range, where success stays at {SAFE_SHARE:.0%} of that or
+more. On a robot, the bridge corrects the gains, tilt and field of view that its profile states. It
+cannot correct height or latency.</footer></html>
 """
 
 
@@ -47,13 +47,15 @@ def _section(curve: Curve) -> str:
         text += f" Your robot's {factor.text(curve.robot_value)} is {side} that."
     value, worst = min(curve.trials.items(), key=lambda item: item[1].rate)
     failure = "" if worst.failure is None else _figure(worst.failure, factor.text(value))
-    return f"<section><h2>{factor.name.capitalize()}</h2><p>{text}</p>{_chart(curve)}{failure}</section>"
+    title = factor.name.capitalize()
+    return f"<section><h2>{title}</h2><p>{text}</p>{_chart(curve)}{failure}</section>"
 
 
 def _figure(picture: np.ndarray, value: str) -> str:
     data = base64.b64encode(cv2.imencode(".jpg", picture[..., ::-1])[1]).decode()
     caption = f"The last frame of a failure at {value}"
-    return f'<figure><img alt="{caption}" src="data:image/jpeg;base64,{data}"><figcaption>{caption}</figcaption></figure>'
+    image = f'<img alt="{caption}" src="data:image/jpeg;base64,{data}">'
+    return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
 
 
 def _chart(curve: Curve) -> str:

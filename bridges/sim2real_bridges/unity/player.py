@@ -41,8 +41,9 @@ class Player:
         if not self._sensors:
             raise UsageError("give at least one sensor")
         check_choice("the task", task, TASKS)
-        self._envs: Any = gym.make_vec(TASKS[task], agents, autoreset_mode="Disabled", **keywords)
-        self._world: Any = self._envs.unwrapped
+        make: Any = gym.make_vec
+        self._envs = make(TASKS[task], agents, autoreset_mode="Disabled", **keywords)
+        self._world = self._envs.unwrapped
         if len(self._world.cameras) > 1:
             raise UsageError("serve-unity shows one camera")
         self._world.observe("waypoint")  # pictures are drawn apart, and only of those who need one

@@ -14,6 +14,7 @@ from sim2real_agents.adaptation.teacher import Teacher
 from sim2real_agents.masks import StreetScore
 from sim2real_agents.training.run import Run
 from sim2real_agents.video import write_video
+from sim2real_benchmarks import campus_segmentation
 from sim2real_envs import UsageError
 from sim2real_envs.campus import surfaces as s
 from sim2real_envs.engine.camera import resized
@@ -183,3 +184,15 @@ def test_a_driver_of_true_masks_gets_the_camera_that_its_segmenter_needs():
     seeing = small.with_segmenter(load_segmenter("campus").network)
     assert (seeing.camera, seeing.uses_truth) == (shipped.camera, False)
     assert seeing.make_env(maps=1).observation_space == small.make_env(maps=1).observation_space
+
+
+def test_the_benchmark_runs(cli, streets, tmp_path, monkeypatch):
+    monkeypatch.setattr(campus_segmentation, "_ROWS", campus_segmentation._ROWS[:2])
+    for index, (picture, labels) in enumerate(streets):
+        save(tmp_path / "images" / f"{index}.jpg", picture)
+        save(tmp_path / "masks" / f"{index}.png", labels)
+    folders = "--footage", tmp_path / "images", "--photos", tmp_path, "--out", tmp_path / "out"
+    teachers, students = cli("bench", "campus-segmentation", "--budget", "smoke", *folders)[
+        "tables"
+    ]
+    assert students["rows"][0]["mIoU"] > 60 > teachers["rows"][0]["mIoU"]

@@ -87,6 +87,7 @@ class StreetScore:
             raise UsageError("the labels ignore every pixel")
         if not counts[TERRAIN].any():  # as in CamVid, whose lawns are vegetation
             counts[:, VEGETATION] += counts[:, TERRAIN]
+            counts[:, TERRAIN] = 0
         scores = {
             name: float(counts[i, i] / (counts[i].sum() + counts[:, i].sum() - counts[i, i]))
             for i, name in enumerate(CLASSES)

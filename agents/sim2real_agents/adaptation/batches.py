@@ -16,7 +16,7 @@ from .recipe import PICTURE_SIZE, STUDENT_SIZE, AdaptRecipe
 from .sources import Labelled, Source
 
 _CROP = (160, 224)
-_ACTORS = (s.PERSON, s.BIKE, s.CAR)
+ACTORS = (s.PERSON, s.BIKE, s.CAR)
 _SOUGHT = (s.PERSON, s.PERSON, s.PERSON, s.BIKE, s.BIKE, s.CAR)
 _SOURCE_SHARE, _KEPT_SOURCES = 0.25, 300
 
@@ -63,7 +63,7 @@ def batches(
             only_actors = rng.random() < 0.75
             over, over_labels = crop(is_real and rng.random() < 0.6, only_actors)
             where = (
-                np.isin(over_labels, _ACTORS)
+                np.isin(over_labels, ACTORS)
                 if only_actors
                 else half_of_the_classes(over_labels, rng)
             )

@@ -1,6 +1,7 @@
 """The student: a MobileNet that learns the teacher's labels for the footage, and the source's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -17,9 +18,11 @@ from ..training.fit import DEVICE, fit, mixed_precision, tensor
 from ..training.networks import convolution
 from ..training.run import Run
 from .backbones import Normalised, pretrained
-from .batches import batches
+from .batches import ACTORS, batches
 from .recipe import STUDENT_SIZE, AdaptRecipe
 from .sources import Labelled, Source
+
+_MEASURED_BATCHES, _LEAST_SHARE = 60, 1e-3
 
 
 class Student(nn.Module):
@@ -60,8 +63,26 @@ def distil(
     paces = {student.backbone: recipe.backbone_pace}
     fit(run, "student", student, losses, recipe.steps, recipe.learning_rate, 0.05, paces=paces)
     rng = np.random.default_rng(0)
+    if taught:
+        student.out.bias.data -= tensor(_excess(source, taught, recipe, rng))  # type: ignore[union-attr]
     samples = np.array([resized(source(rng)[0], STUDENT_SIZE) for _ in range(3)])
     return to_onnx(student, samples, "segmenter")
+
+
+def _excess(source: Source, taught: list[Labelled], recipe: AdaptRecipe, rng: Rng) -> np.ndarray:
+    """The logit that each actor gained by being more common in the batches than in the footage.
+
+    Half of it is kept, because a false obstacle costs less than a missed one.
+    """
+
+    def shares(pairs: Iterable[Labelled]) -> np.ndarray:
+        counts = np.sum([np.bincount(labels.ravel(), minlength=256) for _, labels in pairs], 0)
+        return counts[: len(s.CLASSES)] / counts.sum() + _LEAST_SHARE
+
+    ratios = shares(islice(batches(source, taught, recipe, rng), _MEASURED_BATCHES)) / shares(
+        taught
+    )
+    return (np.isin(range(len(ratios)), ACTORS) * np.log(ratios.clip(1, 5)) / 2).astype(np.float32)
 
 
 def _error(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:

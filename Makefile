@@ -6,10 +6,11 @@ BIN := .venv/bin
 demo: .venv/.train  ## Train a line follower, fly it and save a video under runs/
 	$(BIN)/sim2real train line
 
-# The ROS tests time their stops, so nothing else may run beside them.
+# The ROS tests time their stops, so they run apart. Most of them mostly wait, and can go in pairs.
 test: .venv/.all
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --ignore tests/ros
-	$(BIN)/pytest tests/ros
+	$(BIN)/pytest -n 2 --dist worksteal tests/ros -k 'not teleop'
+	$(BIN)/pytest tests/ros -k teleop
 
 lint: .venv/.all
 	$(BIN)/ruff check .

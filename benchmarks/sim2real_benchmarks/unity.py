@@ -17,7 +17,7 @@ _REPEATS = 3
 
 
 def measure(
-    out: Path, python: Path, policy: str = "campus", seconds: float = 2.0, episodes: int = 96
+    out: Path, python: Path, policy: str = "campus", seconds: float = 2.0, episodes: int = 32
 ) -> list[Table]:
     with tempfile.TemporaryDirectory() as folder:
         build = Path(folder, "campus")
@@ -53,10 +53,13 @@ def _speeds(build: Path, python: Path, agents: int, side_px: int, seconds: float
 
 def _drives(build: Path, name: str, episodes: int) -> list[dict[str, Any]]:
     rows = []
-    for sensor, segmenter in ("camera", None), ("segmentation", "truth"):
+    for sensor, segmenter, count in (
+        ("camera", None, episodes),
+        ("segmentation", "truth", 6 * episodes),
+    ):
         policy: Any = load_policy(name, segmenter=segmenter)
         _write_build(build, 16, policy.camera.size, "--sensors", sensor, "--set", "unseen=True")
-        bridged = evaluate(load_policy(name), episodes, backend="unity", file_name=build)
-        native = successes(evaluate(policy, episodes))
+        bridged = evaluate(load_policy(name), count, backend="unity", file_name=build)
+        native = successes(evaluate(policy, count))
         rows.append({"sensor": sensor, "through_the_bridge": successes(bridged), "native": native})
     return rows

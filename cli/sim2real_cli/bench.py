@@ -49,7 +49,7 @@ class Bench(Command):
     python: Path | None = None
     """unity: a Python that has mlagents-envs and this package."""
     episodes: int | None = None
-    """unity: for each row (default 96)."""
+    """unity: from colour pictures (default 32). Masks get six times as many."""
     budget: Literal["smoke", "cpu", "paper"] | None = None
     """How long each row trains or runs (default cpu). The paper's takes days without a GPU."""
 

@@ -14,6 +14,7 @@ import pytest
 
 HERE = Path(__file__).parent
 ROS2_PYTHON = HERE.parents[1] / ".venv-ros2" / "bin" / "python"
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])  # two at once share no domain
 
 
 def free_port():
@@ -86,7 +87,7 @@ class Ros:
             "ROS_HOME": str(folder),
             "ROS_IP": "127.0.0.1",
             "ROS_MASTER_URI": f"http://127.0.0.1:{self.port}",
-            "ROS_DOMAIN_ID": str(1 + self.port % 100),
+            "ROS_DOMAIN_ID": str(1 + 2 * (self.port % 50) + WORKER % 2),
             "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
             "FASTDDS_DEFAULT_PROFILES_FILE": str(HERE / "loopback.xml"),
         }

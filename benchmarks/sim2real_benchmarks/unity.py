@@ -42,7 +42,7 @@ def _write_build(path: Path, agents: int, size: tuple[int, int], *options: str) 
 def _speeds(build: Path, python: Path, agents: int, side_px: int, seconds: float) -> dict[str, Any]:
     def once(interpreter: Any, whose: str) -> float:
         command = [interpreter, "-m", f"{__name__}_client", build, whose, str(seconds)]
-        return float(subprocess.check_output(command))
+        return float(subprocess.check_output(command).split()[-1])  # a build may print too
 
     _write_build(build, agents, (side_px, side_px))
     pairs = [(once(sys.executable, "ours"), once(python, "theirs")) for _ in range(_REPEATS)]

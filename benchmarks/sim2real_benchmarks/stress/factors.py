@@ -47,7 +47,10 @@ def factors_for(policy: Policy, robot: Robot, rate_hz: float) -> list[Factor]:
             "latency",
             " s",
             latency_s,
-            [[s for s in (0.1, 0.2, 0.35, MAX_LATENCY_S) if s > 1.3 * latency_s]],
+            [
+                [0] * (latency_s > 0),
+                [s for s in (0.1, 0.2, 0.35, MAX_LATENCY_S) if s > 1.3 * latency_s],
+            ],
             lambda value: actual(latency_s=value),
             lambda other: other.latency_s,
         ),

@@ -19,6 +19,7 @@ from .specs import CHANNELS_FIRST, CHANNELS_LAST, UnityError
 
 _LAYERS = {"camera": "colour", SEGMENTATION: "labels"}
 _SAFE_MESSAGE_BYTES = 1_500_000  # mlagents-envs takes 4 MiB, and an ending doubles an agent's share
+_STORED_PNG = [cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
 
 
 class Player:
@@ -56,7 +57,7 @@ class Player:
             self._layout = {"shape": (*size, 3), "properties": CHANNELS_LAST}
         # On loopback it is faster not to compress.
         is_large = 3 * size[0] * size[1] * agents * len(self._sensors) > _SAFE_MESSAGE_BYTES
-        self._png = [] if is_large else [cv2.IMWRITE_PNG_COMPRESSION, 0]
+        self._png = [] if is_large else _STORED_PNG
         self.steps = self.episodes = self.successes = 0
 
     def greeting(self) -> dict[str, Any]:

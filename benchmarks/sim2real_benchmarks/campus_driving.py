@@ -92,9 +92,7 @@ def _learners(out: Path, share: float, seeds: int, episodes: int) -> Table:
             rows.append(_row(f"{algo.upper()}, seed {seed}", bundle, steps, seconds[-1], episodes))
         bundle, steps = _train_stock(stock, seconds := float(np.mean(times_s)))
         rows.append(_row(f"stock {algo.upper()}", bundle, steps, seconds, episodes))
-    by_steps.set(
-        xlabel="steps", ylabel="success in training, with noise and exploration", ylim=(0, 1)
-    )
+    by_steps.set(xlabel="steps", ylabel="success while training", ylim=(0, 1))
     by_time.set(xlabel="seconds")
     by_steps.legend()
     with atomically(out / "campus-driving.png") as scratch:

@@ -53,7 +53,8 @@ class _Scene:
         **connecting: Any,
     ) -> None:
         self.task_keywords: dict[str, Any] = {}
-        self._given = robot and find_robot(robot), fov_deg, rate_hz, image_size, palette
+        self._own_robot, self._own_rate_hz = robot and find_robot(robot), rate_hz
+        self._fov_deg, self._image_size, self._colours = fov_deg, image_size, palette
         self.layer, self._has_reset, self._gains = "colour", False, 1.0
         self._camera: Camera | None = None
         self._describe_task(task or "campus")
@@ -94,8 +95,8 @@ class _Scene:
         seen = next((sensor for sensor in self._sensors if sensor.is_rgb), self._labels)
         if seen is None:
             raise UnityError(f"{self._slots.behavior} has no RGB camera that is not stacked")
-        own, (_, fov_deg, _, image_size, _) = self.robot.camera, self._given
-        self._camera = Camera(image_size or seen.shape[:2], fov_deg or own.fov_deg, own.mount)
+        own, size = self.robot.camera, self._image_size or seen.shape[:2]
+        self._camera = Camera(size, self._fov_deg or own.fov_deg, own.mount)
         self._sensors = [seen]
         self._describe()
 
@@ -124,9 +125,8 @@ class _Scene:
                 f"the scene has no true {layer}. For labels, name its colour-coded camera with "
                 "segmentation="
             )
-        colours = self._given[-1]
         classes = list(self.task.classes.values())
-        self._palette = Palette(classes if colours is None else colours, len(classes))
+        self._palette = Palette(classes if self._colours is None else self._colours, len(classes))
         self.layer = layer
         self._describe()
 
@@ -148,10 +148,11 @@ class _Scene:
             scene.close()
 
     def _describe_task(self, name: str) -> None:
-        robot, _, rate_hz, _, _ = self._given
         self.task = task_type(name)
-        self.robot = robot or find_robot(self.task.default_robot)
-        self.rate_hz = check_range("rate_hz", rate_hz or self.task.default_rate_hz, 1, 1000)
+        self.robot = self._own_robot or find_robot(self.task.default_robot)
+        self.rate_hz = check_range(
+            "rate_hz", self._own_rate_hz or self.task.default_rate_hz, 1, 1000
+        )
         self.action_scale = self.robot.action_scale(self.control, 1)
 
     def _describe(self) -> None:

@@ -87,8 +87,10 @@ class EnvCommand(Command):
     @property
     def keywords(self) -> dict[str, Any]:
         given = parse_assignments(self.set)
-        for name in given.keys() & {"seed", "task", "episodes", "policy"}:
-            raise UsageError(f"{name} is not an env keyword: see this command's own options")
+        if clashes := given.keys() & {"seed", "task", "episodes", "policy"}:
+            raise UsageError(
+                f"{min(clashes)} is not an env keyword: see this command's own options"
+            )
         named = {"robot": self.robot, "backend": self.backend}
         return {key: value for key, value in named.items() if value} | given
 

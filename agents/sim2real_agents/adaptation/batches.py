@@ -11,12 +11,11 @@ from sim2real_envs.engine.camera import resized
 
 from ..masks import IGNORED
 from ..training.augment import Rng
-from .mixing import half_of_the_classes, relit
+from .mixing import ACTORS, half_of_the_classes, relit
 from .recipe import PICTURE_SIZE, STUDENT_SIZE, AdaptRecipe
 from .sources import Labelled, Source
 
 _CROP = (160, 224)
-ACTORS = (s.PERSON, s.BIKE, s.CAR)
 _SOUGHT = (s.PERSON, s.PERSON, s.PERSON, s.BIKE, s.BIKE, s.CAR)
 _SOURCE_SHARE, _KEPT_SOURCES = 0.25, 300
 

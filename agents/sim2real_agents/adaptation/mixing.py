@@ -3,8 +3,12 @@
 import cv2
 import numpy as np
 
+from sim2real_envs.campus.surfaces import BIKE, CAR, PERSON
+
 from ..masks import IGNORED
 from ..training.augment import Rng, photograph
+
+ACTORS = (BIKE, CAR, PERSON)
 
 
 def half_of_the_classes(labels: np.ndarray, rng: Rng) -> np.ndarray:

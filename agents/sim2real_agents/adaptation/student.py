@@ -18,7 +18,8 @@ from ..training.fit import DEVICE, fit, mixed_precision, tensor
 from ..training.networks import convolution
 from ..training.run import Run
 from .backbones import Normalised, pretrained
-from .batches import ACTORS, batches
+from .batches import batches
+from .mixing import ACTORS
 from .recipe import STUDENT_SIZE, AdaptRecipe
 from .sources import Labelled, Source
 

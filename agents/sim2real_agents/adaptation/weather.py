@@ -11,8 +11,9 @@ from sim2real_envs.engine.textures import noise
 
 from ..training.augment import Rng
 from .clutter import add_poles, add_roofs, add_trees, posters
+from .mixing import ACTORS
 
-_GROUND, _ACTORS = (s.ROAD, s.SIDEWALK, s.TERRAIN), (s.BIKE, s.CAR, s.PERSON)
+_GROUND = (s.ROAD, s.SIDEWALK, s.TERRAIN)
 _PATTERN_PX = 256
 
 
@@ -101,6 +102,6 @@ def _laid_on(
 
 def _beneath_actors(labels: np.ndarray, rng: Rng) -> np.ndarray:
     """From 0 to 1, the shade around their feet and wheels."""
-    outlines = _lookup(labels, np.isin(range(9), _ACTORS))
+    outlines = _lookup(labels, np.isin(range(9), ACTORS))
     reach_px = len(labels) // 30
     return (2 * cv2.blur(outlines, (2 * reach_px, reach_px))).clip(0, 1) * rng.uniform(0.2, 0.8)

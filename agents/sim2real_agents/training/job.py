@@ -124,7 +124,7 @@ class Job:
     def open_run(self, folder: Path, resume: bool = False) -> Run:
         settings = {
             name: getattr(self, name)
-            for name in ("task", "algo", "seed", "observation", "keywords", "recordings")
+            for name in ("task", "algo", "seed", "observation", "recordings")
         }
         settings["keywords"] = {
             k: v for k, v in self.keywords.items() if k not in ("port", "timeout_s")

@@ -2,17 +2,20 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import redirect_stdout
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from sim2real_envs.engine.threads import usable_cores
 from sim2real_envs.errors import UsageError
+from sim2real_envs.files import atomically
 
 from .progress import progress_bar
 
@@ -26,6 +29,21 @@ class Workers:
     def map(self, name: str, function: Callable[..., Any], jobs: Jobs) -> list[Any]:
         results = dict(self.each(name, function, jobs))
         return [results[index] for index in range(len(jobs))]
+
+    def fill(
+        self, name: str, writers: Mapping[Path, Callable[[Path], Any]], without: str = ""
+    ) -> None:
+        """Have each function write its folder, unless that exists. Workers need not share our disk.
+
+        Args:
+            without: a folder within each that is not worth bringing back.
+        """
+        folders = [folder for folder in writers if not folder.exists()]
+        for index, files in self.each(name, _written, [(writers[f], without) for f in folders]):
+            with atomically(folders[index]) as scratch:
+                for path, data in files.items():
+                    (scratch / path).parent.mkdir(parents=True, exist_ok=True)
+                    (scratch / path).write_bytes(data)
 
     def each(
         self, name: str, function: Callable[..., Any], jobs: Jobs
@@ -48,6 +66,13 @@ class Workers:
             raise UsageError("a worker was killed, perhaps for lack of memory") from error
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _written(write: Callable[[Path], Any], without: str) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        write(Path(scratch))
+        paths = (p for p in Path(scratch).rglob("*") if p.is_file() and p.parent.name != without)
+        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
 
 
 def run_job(packed: bytes) -> Any:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +15,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from sim2real_agents import Bundle, evaluate, load_policy, to_bundle
 from sim2real_agents.policy import Controller, Expert
 from sim2real_agents.training.job import Job
+from sim2real_agents.workers import Workers
 from sim2real_envs import TASKS
-from sim2real_envs.files import atomically
 from sim2real_wrappers import FrameStack, SegmentationObservation
 from sim2real_wrappers.stage import AnyEnv
 
-from .report import Table
+from .report import Results, Table, successes
 
 
 class _Budget(NamedTuple):
@@ -46,7 +47,7 @@ class _RoadFollower(Expert):
         return super().wrap(env)
 
 
-def measure(out: Path, policy: str = "campus", budget: str = "cpu") -> list[Table]:
+def measure(out: Path, workers: Workers, policy: str = "campus", budget: str = "cpu") -> Results:
     share, seeds, episodes, bullet_episodes = _BUDGETS[budget]
     rng, shipped = np.random.default_rng(0), load_policy(policy, segmenter="truth")
     drivers: list[tuple[str, Any, int, dict[str, Any]]] = [
@@ -63,29 +64,36 @@ def measure(out: Path, policy: str = "campus", budget: str = "cpu") -> list[Tabl
         for name, driver, count, keywords in drivers
         if count
     ]
-    return [
-        Table("Drivers, on unseen campuses and true masks", rows),
-        _learners(out, share, seeds, episodes),
-    ]
+    learners, curves = _learners(out, workers, share, seeds, episodes)
+    return Results([Table("Drivers, on unseen campuses and true masks", rows), learners], curves)
 
 
 def _outcomes(results: dict[str, Any]) -> dict[str, Any]:
     count = results["episodes"]
     return {
-        "success": f"{round(results['success_rate'] * count)} of {count}",
+        "success": successes(results),
         "collided": round(results["mean_collided"] * count),
         "left_the_road": round(results["mean_left_road"] * count),
         "mean_progress_m": results["mean_progress_m"],
     }
 
 
-def _learners(out: Path, share: float, seeds: int, episodes: int) -> Table:
+def _learners(
+    out: Path, workers: Workers, share: float, seeds: int, episodes: int
+) -> tuple[Table, Figure]:
+    lengths = {algo: round(share * Job("campus", algo).recipe.steps) for algo in ("ppo", "sac")}
+    writers = {
+        out / f"{algo}-{seed}": partial(_train, algo, seed, steps)
+        for algo, steps in lengths.items()
+        for seed in range(seeds)
+    }
+    workers.fill("learners", writers, without="checkpoints")
     figure, rows = Figure((10, 3.6), layout="constrained"), []
     by_steps, by_time = figure.subplots(1, 2, sharey=True)
     for algo, colour, stock in (("ppo", "C0", PPO), ("sac", "C1", SAC)):
-        steps, times_s = round(share * Job("campus", algo).recipe.steps), []
+        steps, times_s = lengths[algo], []
         for seed in range(seeds):
-            bundle, (done, seconds, rates) = _train(out / f"{algo}-{seed}", algo, seed, steps)
+            bundle, (done, seconds, rates) = _trained(out / f"{algo}-{seed}")
             times_s.append(seconds[-1])
             by_steps.plot(done, rates, colour, label=algo.upper() if seed == 0 else None)
             by_time.plot(seconds, rates, colour)
@@ -95,14 +103,12 @@ def _learners(out: Path, share: float, seeds: int, episodes: int) -> Table:
     by_steps.set(xlabel="steps", ylabel="success while training", ylim=(0, 1))
     by_time.set(xlabel="seconds")
     by_steps.legend()
-    with atomically(out / "campus-driving.png") as scratch:
-        figure.savefig(scratch, dpi=90)
     notes = (
         f"Ours take {share:.0%} of their recipes' steps. Stock is `CnnPolicy` with SB3's "
         "defaults on two stacked 84 × 84 grey masks, and for SAC a smaller buffer, given the same "
         "time."
     )
-    return Table("Learners", rows, notes)
+    return Table("Learners", rows, notes), figure
 
 
 def _row(name: str, bundle: Bundle, steps: int, seconds: float, episodes: int) -> dict[str, Any]:
@@ -110,19 +116,23 @@ def _row(name: str, bundle: Bundle, steps: int, seconds: float, episodes: int) -
     return {"learner": name} | pace | _outcomes(evaluate(bundle, episodes))
 
 
-def _train(folder: Path, algo: str, seed: int, steps: int) -> tuple[Bundle, np.ndarray]:
-    """The policy, and its curve of steps, seconds and success. A finished run is reused."""
+def _train(algo: str, seed: int, steps: int, folder: Path) -> None:
     job = Job("campus", algo, seed, changes={"steps": steps})
-    if not (folder / "bundle").exists():
-        run = job.open_run(folder, resume=folder.exists())
-        run.log("rollout/success_rate", 0, 0)
-        job.learn(run).save(folder / "bundle")
-        run.close()
-    events = EventAccumulator(str(folder / "logs")).Reload().Scalars("rollout/success_rate")
+    run = job.open_run(folder)
+    run.log("rollout/success_rate", 0, 0)
+    job.learn(run).save(folder / "bundle")
+    run.log("finished", 1, steps)
+    run.close()
+
+
+def _trained(folder: Path) -> tuple[Bundle, np.ndarray]:
+    """The policy, and its curve of steps, seconds and success."""
+    logs = EventAccumulator(str(folder / "logs")).Reload()
+    events = logs.Scalars("rollout/success_rate")
     points = np.array([(e.step, e.wall_time - events[0].wall_time, e.value) for e in events])
     parts = np.array_split(points, min(_CURVE_POINTS, len(points)))
     curve = np.array([(*part[-1, :2], part[:, 2].mean()) for part in parts]).T
-    curve[1, -1] = (folder / "bundle").stat().st_mtime - events[0].wall_time
+    curve[1, -1] = logs.Scalars("finished")[0].wall_time - events[0].wall_time
     return Bundle.load(folder / "bundle"), curve
 
 

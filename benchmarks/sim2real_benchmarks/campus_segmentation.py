@@ -17,11 +17,12 @@ from sim2real_agents.adaptation.recipe import PICTURE_SIZE, AdaptRecipe
 from sim2real_agents.adaptation.teacher import Teacher
 from sim2real_agents.masks import StreetScore, with_labels
 from sim2real_agents.training.run import Run
+from sim2real_agents.workers import Workers
 from sim2real_bridges.inputs import named_pictures
 from sim2real_envs.engine.camera import resized
 from sim2real_wrappers.stage import Model
 
-from .report import Table
+from .report import Results, Table, bars
 
 
 class _Budget(NamedTuple):
@@ -71,34 +72,48 @@ class _Remembered(Features):
 
 
 def measure(
-    out: Path, footage: Path, photos: Path, policy: str | None = None, budget: str = "cpu"
-) -> list[Table]:
+    workers: Workers, footage: Path, photos: Path, policy: str | None = None, budget: str = "cpu"
+) -> Results:
     sizes, seeds, stride = _BUDGETS[budget]
     labelled = list(with_labels(named_pictures(photos / "images"), photos / "masks"))
     students = [("student, source only, as shipped", "campus", "29.9")]
     students += [("student, adapted", policy, "65.4")] if policy else []
     rows = [_student(title, name, paper, labelled) for title, name, paper in students]
     notes = "All labelled pictures. The paper's are on its own campus. Latency is on one core."
-    return [_techniques(footage, labelled[::stride], sizes, seeds), Table("Students", rows, notes)]
+    jobs = [(footage, labelled[::stride], sizes, seed) for seed in range(seeds)]
+    scores = list(zip(*workers.map("seeds", _teachers, jobs), strict=True))
+    means = 100 * np.array([[score["mean_iou"] for score in row] for row in scores])
+    return Results(
+        [
+            _techniques(scores, means, len(labelled[::stride]), sizes),
+            Table("Students", rows, notes),
+        ],
+        bars(
+            {row[0]: each for row, each in zip(_ROWS, means, strict=True)}, "mIoU, over the seeds"
+        ),
+    )
 
 
-def _techniques(footage: Path, labelled: list[Any], sizes: dict[str, Any], seeds: int) -> Table:
+def _teachers(
+    footage: Path, labelled: list[Any], sizes: dict[str, Any], seed: int
+) -> list[dict[str, Any]]:
+    """One seed's score for each row."""
     off: dict[str, Any] = dict.fromkeys(_SWITCHES, False)
-    plain = AdaptRecipe(scales=(1.0,), **sizes, **off)
+    plain, scores = AdaptRecipe(scales=(1.0,), **sizes, **off), []
     features, source = _Remembered(plain.teacher), open_source(None, plain)
     pictures = sample_footage(named_pictures(footage), plain.pictures, np.random.default_rng(0))
-    scores: list[list[dict[str, Any]]] = [[] for _ in _ROWS]
-    for seed in range(seeds):
-        features.seen.clear()
-        for (_, changes, _), row in zip(_ROWS, scores, strict=True):
-            teacher = Teacher(features, replace(plain, **changes))
-            with (
-                tempfile.TemporaryDirectory() as folder,
-                closing(Run(Path(folder), {"seed": seed})) as run,
-            ):
-                teacher.learn(source, pictures, run)
-            row.append(StreetScore.of(_at_own_size(teacher), labelled))
-    means = 100 * np.array([[score["mean_iou"] for score in row] for row in scores])
+    for _, changes, _ in _ROWS:
+        teacher = Teacher(features, replace(plain, **changes))
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            closing(Run(Path(folder), {"seed": seed})) as run,
+        ):
+            teacher.learn(source, pictures, run)
+        scores.append(StreetScore.of(_at_own_size(teacher), labelled))
+    return scores
+
+
+def _techniques(scores: list[Any], means: np.ndarray, pictures: int, sizes: Any) -> Table:
     rows = [
         {"teacher": name, "mIoU": mean.mean(), "spread": float(np.ptp(mean))}
         | {"against_the_base": f"{gain.min():+.1f} to {gain.max():+.1f}", "paper's": paper}
@@ -108,7 +123,7 @@ def _techniques(footage: Path, labelled: list[Any], sizes: dict[str, Any], seeds
         )
     ]
     notes = (
-        f"Means of {seeds} seeds on {len(labelled)} labelled pictures, with "
+        f"Means of {means.shape[1]} seeds on {pictures} labelled pictures, with "
         f"{', '.join(f'`{k}={v}`' for k, v in sizes.items()) or 'the default sizes'}. The spread "
         "is the best seed's less the worst's, and the gains are each seed's own. The paper's are "
         "from GTA5 to Cityscapes."

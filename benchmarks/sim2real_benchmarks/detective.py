@@ -12,6 +12,7 @@ from typing import Any
 import cv2
 import gymnasium as gym
 import numpy as np
+from matplotlib.figure import Figure
 
 from sim2real_agents import Bundle, evaluate, load_policy, load_reader
 from sim2real_agents.evaluation import EVALUATION_SEED
@@ -22,11 +23,11 @@ from sim2real_envs import TASKS
 from sim2real_envs.detective.course import EDITIONS
 from sim2real_envs.detective.rules import FULL_SCORE
 from sim2real_envs.errors import UsageError
-from sim2real_envs.files import atomically, read_picture
+from sim2real_envs.files import read_picture
 from sim2real_wrappers.letters import BoardReader
 from sim2real_wrappers.stage import stages_of
 
-from .report import Table
+from .report import Results, Table, successes
 
 # Episodes natively, in PyBullet and in Gazebo for each edition, then letters.
 _BUDGETS = {"smoke": (1, 0, 1, 500), "cpu": (100, 2, 5, 50_000), "paper": (500, 20, 20, 200_000)}
@@ -34,18 +35,18 @@ _GAZEBO_RATE_HZ = 15
 
 
 def measure(
-    out: Path,
     policy: str = "detective",
     boards: Path | None = None,
     rig: Path | None = None,
     budget: str = "cpu",
-) -> list[Table]:
+) -> Results:
     bundle, reader = load_bundle(policy), load_reader(policy)
     native, bullet, gazebo, letter_count = _BUDGETS[budget]
     if rig and not (rig / "run").is_file():
         raise UsageError(f"{rig} is not a Gazebo rig: it has no script called run")
     tables = [_boards(reader, boards)] if boards else []
-    tables += [_letters(bundle, letter_count, out), _timing(bundle)]
+    letter_table, confusion = _letters(bundle, letter_count)
+    tables += [letter_table, _timing(bundle)]
     rows = [
         _scores(name, driver, backend, edition, episodes)
         for name, driver, backend, episodes in (
@@ -57,19 +58,18 @@ def measure(
         if episodes
     ]
     tables.append(Table("Scores in our simulators", rows, "Unseen seeds, at randomize=1."))
-    return [*tables, _gazebo(policy, rig, gazebo)] if rig else tables
+    return Results([*tables, _gazebo(policy, rig, gazebo)] if rig else tables, confusion)
 
 
 def _scores(name: str, policy: Any, backend: str, edition: int, episodes: int) -> dict[str, Any]:
     blind: dict[str, Any] = {"image_size": (16, 16)} if name == "expert" else {}
     results = evaluate(policy, episodes, edition=edition, backend=backend, **blind)
-    full = f"{round(results['success_rate'] * episodes)} of {episodes}"
     figures = "score", "seconds", "clues_correct", "collisions", "off_road"
     described = {
         "driver": name,
         "simulator": backend,
         "edition": edition,
-        f"scores_{FULL_SCORE}": full,
+        f"scores_{FULL_SCORE}": successes(results),
     }
     return described | {f"mean_{key}": results[f"mean_{key}"] for key in figures}
 
@@ -100,7 +100,7 @@ def _gazebo(policy: str, rig: Path, seeds: int) -> Table:
     return Table("Scores in Gazebo", rows, notes)
 
 
-def _letters(bundle: Bundle, count: int, out: Path) -> Table:
+def _letters(bundle: Bundle, count: int) -> tuple[Table, Figure]:
     rng, rows = np.random.default_rng(EVALUATION_SEED), []
     for name, cell_px in (
         ("100 px or wider", letters.LEGIBLE_CELL_PX),
@@ -111,9 +111,8 @@ def _letters(bundle: Bundle, count: int, out: Path) -> Table:
         percent = f"{100 - 100 * wrong / count:.3f}"
         rows.append({"board": name, "letters": count, "wrong": wrong, "percent_right": percent})
         if len(rows) == 1:
-            with atomically(out / "detective-letters.png") as scratch:
-                letters.plot_confusion(counts).savefig(scratch, dpi=80)
-    return Table("Synthetic letters", rows, "The paper reports 99.80% on its own.")
+            plot = letters.plot_confusion(counts)
+    return Table("Synthetic letters", rows, "The paper reports 99.80% on its own."), plot
 
 
 def _boards(reader: BoardReader, folder: Path) -> Table:

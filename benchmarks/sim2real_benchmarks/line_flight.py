@@ -12,12 +12,12 @@ from sim2real_agents.evaluation import Episode, run_episodes, waypoint_error_m
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.training.cue import CueLearner
 from sim2real_agents.training.job import Job
+from sim2real_agents.workers import Workers
 from sim2real_envs.engine.robot import find_robot
-from sim2real_envs.files import atomically
 from sim2real_wrappers.stage import stages_of
 
-from .rara_rows import BASELINE, BEST, BUDGETS, DEEP, learner_for, rara_job, rara_switches
-from .report import Table
+from .rara_rows import BASELINE, BEST, BUDGETS, DEEP, rara_job, rara_switches, trained
+from .report import Results, Table, tally
 
 _VELOCITIES, _SHIPPED, _OUR_VELOCITIES = (
     "DS with TL and velocities",
@@ -43,17 +43,18 @@ _MISMATCHES = {
 }
 
 
-def measure(out: Path, backgrounds: Path, budget: str = "cpu") -> list[Table]:
+def measure(out: Path, workers: Workers, backgrounds: Path, budget: str = "cpu") -> Results:
     # The paper's network is twenty times as slow as ours, so it flies as often as in the paper.
     many, some, few = (2, 2, 1) if budget == "smoke" else (100, 10, 5)
-    theirs, offline = _train_paper_models(out, backgrounds, budget)
+    theirs, offline = _train_paper_models(out, workers, backgrounds, budget)
     shipped, short = load_bundle("line"), BUDGETS["smoke"] if budget == "smoke" else {}
     on_photos = {
         "world": "white",
         "backgrounds": str(backgrounds / "photos"),
         "photographic": False,
     }
-    frame_source = learner_for("Our validation frames", Job("line", changes=short | on_photos), out)
+    job = Job("line", changes=short | on_photos)
+    frame_source = CueLearner(job.make_envs, job.recipe, job.open_run(out / "never trained"))
     offline[_SHIPPED] = _offline_rmse(shipped, frame_source)
 
     parabolas = []
@@ -81,11 +82,13 @@ def measure(out: Path, backgrounds: Path, budget: str = "cpu") -> list[Table]:
 
     spirals = {name: run_episodes(policy, few, line="spiral") for name, policy in theirs.items()}
     spirals[_SHIPPED] = run_episodes(shipped, many, line="spiral")
-    _plot(spirals, shipped, out / "line-flight.png")
 
     # Both of ours look through the shipped segmenter, so only the head differs.
-    changes = short | {"head": "velocity", "mask_steps": 1}
-    velocities = learner_for(_OUR_VELOCITIES, Job("line", changes=changes), out).learn()
+    jobs = {
+        _OUR_VELOCITIES: Job("line", changes=short | {"head": "velocity", "mask_steps": 1}),
+        "Red grid": Job("line", keywords={"cue_color": "red", "floor": "grid"}, changes=short),
+    }
+    velocities, on_red = (each.learn() for each in trained(jobs, out, workers, head=True).values())
     pair = {
         "waypoints": shipped,
         "velocities": velocities.with_segmenter(shipped.networks["segmenter"]),
@@ -95,9 +98,8 @@ def measure(out: Path, backgrounds: Path, budget: str = "cpu") -> list[Table]:
         for name, robot in _MISMATCHES.items()
     ]
 
-    red_job = Job("line", keywords={"cue_color": "red", "floor": "grid"}, changes=short)
-    red = run_episodes(learner_for("Red grid", red_job, out).learn(), many)
-    return [
+    red = run_episodes(on_red, many)
+    tables = [
         Table(
             "The paper's 2 m lines (its Table II)",
             parabolas,
@@ -139,22 +141,18 @@ def measure(out: Path, backgrounds: Path, budget: str = "cpu") -> list[Table]:
             "The paper's model never saw the grid in training, and flew a real drone.",
         ),
     ]
+    return Results(tables, _plot(spirals, shipped))
 
 
 def _train_paper_models(
-    out: Path, backgrounds: Path, budget: str
+    out: Path, workers: Workers, backgrounds: Path, budget: str
 ) -> tuple[dict[str, Bundle], dict[str, float]]:
-    switches, bundles, offline = rara_switches(backgrounds), {}, {}
-    for name in _PAPER:
-        job = rara_job(switches.get(name, switches[BEST]), budget)
-        learner = learner_for(name if name in switches else BEST, job, out)
-        learner.learn_masks()
-        if name == _VELOCITIES:  # a second head on the best model's masks
-            network = learner.network
-            learner = learner_for(
-                name, replace(job, changes=job.changes | {"head": "velocity"}), out
-            )
-            learner.network = network
+    switches = rara_switches(backgrounds)
+    jobs = {name: rara_job(switches[name], budget) for name in (BASELINE, DEEP, BEST)}
+    jobs[_VELOCITIES] = rara_job(switches[BEST] | {"head": "velocity"}, budget)
+    learners, bundles, offline = trained(jobs, out, workers, head=True), {}, {}
+    for name in jobs:
+        learner = learners.pop(name)  # with its data set, which is large
         bundles[name] = learner.learn_head()
         offline[name] = _offline_rmse(bundles[name], learner)
     return bundles, offline
@@ -179,7 +177,7 @@ def _online_rmse(flights: list[Episode]) -> float:
 
 
 def _tally(flights: list[Episode]) -> str:
-    return f"{sum(flight.success for flight in flights)} of {len(flights)}"
+    return tally(sum(flight.success for flight in flights), len(flights))
 
 
 def _slow_spirals(policies: dict[str, Bundle], robot: Any, count: int) -> dict[str, str]:
@@ -189,7 +187,7 @@ def _slow_spirals(policies: dict[str, Bundle], robot: Any, count: int) -> dict[s
     }
 
 
-def _plot(spirals: dict[str, list[Episode]], policy: Bundle, path: Path) -> None:
+def _plot(spirals: dict[str, list[Episode]], policy: Bundle) -> Figure:
     """Five flights of each model. Those along a right-hand spiral are mirrored."""
     env: Any = policy.make_env(line="spiral")
     figure = Figure(figsize=(3 * len(spirals), 3.9), layout="constrained")
@@ -207,5 +205,4 @@ def _plot(spirals: dict[str, list[Episode]], policy: Bundle, path: Path) -> None
         axes.plot(route[:, 0], side * route[:, 1], color="lightgrey", linewidth=5, zorder=0)
         axes.set(title=name, xlabel="x (m)", aspect="equal", xlim=(-2, 2.8), ylim=(-0.8, 4.2))
     figure.axes[0].set_ylabel("y (m)")
-    with atomically(path) as scratch:
-        figure.savefig(scratch, dpi=80)
+    return figure

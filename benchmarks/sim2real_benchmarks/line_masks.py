@@ -15,11 +15,12 @@ from sim2real_agents.masks import iou, read_line_label
 from sim2real_agents.training.fit import mixed_precision, tensor
 from sim2real_agents.training.job import Job
 from sim2real_agents.training.networks import as_planes
+from sim2real_agents.workers import Workers
 from sim2real_envs.errors import UsageError
-from sim2real_envs.files import atomically, find_pictures, pictures_by_name, read_picture
+from sim2real_envs.files import find_pictures, pictures_by_name, read_picture
 
-from .rara_rows import BASELINE, BEST, DEEP, learner_for, rara_job, rara_switches
-from .report import Table
+from .rara_rows import BASELINE, BEST, DEEP, rara_job, rara_switches, trained
+from .report import Results, Table
 
 Labelled = tuple[np.ndarray, np.ndarray]
 Chances = Callable[[np.ndarray], np.ndarray]
@@ -33,7 +34,9 @@ _VALIDATION_FRAMES = 100
 _SHIPPED = "Ours, shipped"
 
 
-def measure(out: Path, photos: Path, backgrounds: Path, budget: str = "cpu") -> list[Table]:
+def measure(
+    out: Path, workers: Workers, photos: Path, backgrounds: Path, budget: str = "cpu"
+) -> Results:
     real = _read_photos(photos)
     for kind in ("photos", "textures"):
         find_pictures(backgrounds / kind)  # refuse now, and not after the first row has trained
@@ -58,22 +61,19 @@ def measure(out: Path, photos: Path, backgrounds: Path, budget: str = "cpu") -> 
             }
         )
 
-    for (name, switches), paper in zip(
-        rara_switches(backgrounds).items(), _PAPER_IOUS, strict=True
-    ):
-        learner = learner_for(name, rara_job(switches, budget), out)
-        learner.learn_masks()
+    jobs = {name: rara_job(each, budget) for name, each in rara_switches(backgrounds).items()}
+    recipe = jobs[BEST].recipe
+    same_budget = {key: getattr(recipe, key) for key in ("mask_steps", "mask_batch", "crop_px")}
+    learners = trained(jobs | {"Ours": Job("line", changes=same_budget)}, out, workers, head=False)
+    for name, paper in zip(jobs, _PAPER_IOUS, strict=True):
+        learner = learners.pop(name)  # with its data set, which is large
         frames = learner.validation_flights(_VALIDATION_FRAMES)
         validation = frames.observations, frames.masks > 0
         score(name, partial(_network_chances, learner.network), validation, paper)
 
-    recipe = learner.recipe
-    same_budget = {key: getattr(recipe, key) for key in ("mask_steps", "mask_batch", "crop_px")}
-    ours = learner_for("Ours", Job("line", changes=same_budget), out)
-    ours.learn_masks()
     shipped = load_segmenter("line")
     score("Colour threshold", _colour_threshold, validation)
-    score("Ours, same budget", partial(_network_chances, ours.network), validation)
+    score("Ours, same budget", partial(_network_chances, learners["Ours"].network), validation)
     score(
         _SHIPPED,
         lambda pictures: torch.from_numpy(shipped.outputs(pictures)[:, 0]).sigmoid().numpy(),
@@ -81,9 +81,8 @@ def measure(out: Path, photos: Path, backgrounds: Path, budget: str = "cpu") -> 
     )
 
     shown = {name: curves[name] for name in (BASELINE, DEEP, BEST, _SHIPPED)}
-    _plot(shown, curves["Colour threshold"][0], out / "line-masks.png")
     crops = f"{recipe.crop_px}-pixel crops" if recipe.crop_px else "whole frames"
-    return [
+    tables = [
         Table(
             "Masks (the paper's Table I)",
             rows,
@@ -104,6 +103,7 @@ def measure(out: Path, photos: Path, backgrounds: Path, budget: str = "cpu") -> 
             "about 70.",
         ),
     ]
+    return Results(tables, _plot(shown, curves["Colour threshold"][0]))
 
 
 def _read_photos(folder: Path) -> Labelled:
@@ -132,7 +132,7 @@ def _ious(chances: np.ndarray, true: np.ndarray, threshold: float) -> np.ndarray
     )
 
 
-def _plot(curves: dict[str, list[float]], colour_iou: float, path: Path) -> None:
+def _plot(curves: dict[str, list[float]], colour_iou: float) -> Figure:
     figure = Figure(figsize=(6, 4), layout="constrained")
     axes = figure.subplots()
     for name, curve in curves.items():
@@ -142,5 +142,4 @@ def _plot(curves: dict[str, list[float]], colour_iou: float, path: Path) -> None
         xlabel="Threshold on the line's probability", ylabel="IoU on real photos (%)", ylim=(0, 100)
     )
     figure.legend(loc="outside upper center", ncols=3)
-    with atomically(path) as scratch:
-        figure.savefig(scratch)
+    return figure

@@ -1,13 +1,14 @@
 """The models in RARA's tables, as switches on one recipe, and the budgets that they train on."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sim2real_agents.progress import console
 from sim2real_agents.training.cue import CueLearner
 from sim2real_agents.training.job import Job
 from sim2real_agents.training.recipes import PAPER_BUDGET
 from sim2real_agents.training.run import SETTINGS
+from sim2real_agents.workers import Workers
 
 BUDGETS: dict[str, dict[str, Any]] = {
     "smoke": {"white_frames": 200, "mask_steps": 2, "head_frames": 32, "head_steps": 2},
@@ -39,10 +40,16 @@ def rara_job(switches: dict[str, Any], budget: str) -> Job:
     return Job("line", "rara", keywords={"cameras": "paper"}, changes=switches | BUDGETS[budget])
 
 
-def learner_for(name: str, job: Job, out: Path) -> CueLearner:
-    """It trains in a folder under `out`, and goes on from whatever that already holds."""
-    console.print(name)
-    folder = out / "models" / name.lower().replace(" ", "-")
-    return CueLearner(
-        job.make_envs, job.recipe, job.open_run(folder, resume=(folder / SETTINGS).exists())
-    )
+def trained(jobs: dict[str, Job], out: Path, workers: Workers, head: bool) -> dict[str, CueLearner]:
+    """Each with its masks learnt, and perhaps its head. Models already under `out` are reused."""
+    folders = {name: out / "models" / name.lower().replace(" ", "-") for name in jobs}
+    workers.fill("models", {folders[name]: partial(_learn, jobs[name], head) for name in jobs})
+    return {name: _learn(job, False, folders[name]) for name, job in jobs.items()}
+
+
+def _learn(job: Job, head: bool, folder: Path) -> CueLearner:
+    run = job.open_run(folder, resume=(folder / SETTINGS).exists())
+    learner = CueLearner(job.make_envs, job.recipe, run)
+    learner.learn() if head else learner.learn_masks()
+    run.close()
+    return learner

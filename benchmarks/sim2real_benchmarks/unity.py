@@ -10,26 +10,30 @@ from typing import Any
 
 from sim2real_agents import evaluate, load_policy
 
-from .report import Table, successes
+from .report import Results, Table, bars, successes
 
 _PLAYERS = ((16, 84), (1, 84), (16, 200))  # agents, and the pictures' side
 _REPEATS = 3
 
 
 def measure(
-    out: Path, python: Path, policy: str = "campus", seconds: float = 2.0, episodes: int = 32
-) -> list[Table]:
+    python: Path, policy: str = "campus", seconds: float = 2.0, episodes: int = 32
+) -> Results:
     with tempfile.TemporaryDirectory() as folder:
         build = Path(folder, "campus")
-        speeds = [_speeds(build, python, *player, seconds) for player in _PLAYERS]
-        return [
-            Table(
-                "Agent steps a second",
-                speeds,
-                f"Medians of {_REPEATS}, with the time of the player, `serve-unity campus`.",
-            ),
-            Table("The policy, on unseen campuses", _drives(build, policy, episodes)),
-        ]
+        timings = {player: _timings(build, python, *player, seconds) for player in _PLAYERS}
+        drives = Table("The policy, on unseen campuses", _drives(build, policy, episodes))
+    rows, samples = [], {}
+    for (agents, side_px), both in timings.items():
+        ours, theirs = map(statistics.median, both)
+        row = {"agents": agents, "pictures": f"{side_px}×{side_px}"}
+        rows.append(row | {"ours": ours, "mlagents-envs": theirs, "ratio": ours / theirs})
+        for whose, speeds in zip(("ours", "mlagents-envs"), both, strict=True):
+            samples[f"{agents} at {side_px}×{side_px}, {whose}"] = speeds
+    notes = f"Medians of {_REPEATS}, with the time of the player, `serve-unity campus`."
+    return Results(
+        [Table("Agent steps a second", rows, notes), drives], bars(samples, "agent steps a second")
+    )
 
 
 def _write_build(path: Path, agents: int, size: tuple[int, int], *options: str) -> None:
@@ -39,16 +43,16 @@ def _write_build(path: Path, agents: int, size: tuple[int, int], *options: str) 
     path.chmod(0o755)
 
 
-def _speeds(build: Path, python: Path, agents: int, side_px: int, seconds: float) -> dict[str, Any]:
+def _timings(build: Path, python: Path, agents: int, side_px: int, seconds: float) -> list[Any]:
+    """Our speeds, then theirs."""
+
     def once(interpreter: Any, whose: str) -> float:
         command = [interpreter, "-m", f"{__name__}_client", build, whose, str(seconds)]
         return float(subprocess.check_output(command).split()[-1])  # a build may print too
 
     _write_build(build, agents, (side_px, side_px))
     pairs = [(once(sys.executable, "ours"), once(python, "theirs")) for _ in range(_REPEATS)]
-    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-    row = {"agents": agents, "pictures": f"{side_px}×{side_px}"}
-    return row | {"ours": ours, "mlagents-envs": theirs, "ratio": ours / theirs}
+    return list(zip(*pairs, strict=True))
 
 
 def _drives(build: Path, name: str, episodes: int) -> list[dict[str, Any]]:

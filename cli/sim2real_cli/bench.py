@@ -7,20 +7,21 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
-from sim2real_benchmarks.report import publish
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.files import require_unused
 
-from .options import Command, new_name
+from .options import ClusterOptions, Command, new_name
 
 
 @dataclass(kw_only=True)
-class Bench(Command):
-    """Reproduce one table, and write it as JSON and Markdown."""
+class Bench(Command, ClusterOptions):
+    """Reproduce one benchmark, and write it as JSON, Markdown and a plot."""
 
     name: Annotated[
         Literal[
             "speed",
+            "training",
+            "transfer",
             "line-masks",
             "line-flight",
             "detective",
@@ -54,21 +55,22 @@ class Bench(Command):
     """How long each row trains or runs (default cpu). The paper's takes days without a GPU."""
 
     def run(self) -> dict[str, Any]:
-        measure = import_extra(
-            f"sim2real_benchmarks.{self.name.replace('-', '_')}", "train"
-        ).measure
-        options = [each.name for each in fields(self) if each.name not in ("name", "out", "json")]
-        given = {name: getattr(self, name) for name in options if getattr(self, name) is not None}
-        parameters = inspect.signature(measure).parameters
-        for name in options:
-            if name in given and name not in parameters:
-                raise UsageError(f"bench {self.name} takes no --{name}")
-            if (
-                name not in given
-                and name in parameters
-                and parameters[name].default is inspect.Parameter.empty
-            ):
-                raise UsageError(f"bench {self.name} needs --{name}")
+        module = import_extra(f"sim2real_benchmarks.{self.name.replace('-', '_')}", "train")
+        parameters = inspect.signature(module.measure).parameters
+        options = {each.name for each in fields(self)} - {"name", "out", "json", "ray"}
+        given = {k: v for k, v in vars(self).items() if k in options and v is not None}
         out = self.out or new_name("bench")
+        ours = {"out": out, "workers": self.workers()}
+        if unwanted := given.keys() - parameters:
+            raise UsageError(f"bench {self.name} takes no --{min(unwanted)}")
+        if self.ray and "workers" not in parameters:
+            raise UsageError(f"bench {self.name} runs on this machine alone: leave out --ray")
+        for name in sorted(parameters.keys() - given.keys() - ours.keys()):
+            if parameters[name].default is inspect.Parameter.empty:
+                raise UsageError(f"bench {self.name} needs --{name}")
         require_unused(out / f"{self.name}.json")
-        return publish(self.name, measure(out, **given), out)
+        results = module.measure(**given, **{key: ours[key] for key in ours if key in parameters})
+        # Paths are left out, so that results can be published as they are.
+        words = (f" --{k} {k.upper() if Path(str(v)).exists() else v}" for k, v in given.items())
+        publish = import_extra("sim2real_benchmarks.report", "train").publish
+        return publish(self.name, f"sim2real bench {self.name}{''.join(words)}", results, out)

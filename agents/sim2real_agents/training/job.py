@@ -1,5 +1,6 @@
 """One training job from start to finish: learn, write the bundle, evaluate and film."""
 
+import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -184,16 +185,17 @@ def train(
         run.log("evaluation/success_rate", results["success_rate"], 0)
     finally:
         run.close()
-    paths = {name: str(folder / name) for name in ("bundle", "logs")}
     if not job.is_in_unity:
         frames = film(bundle, env_to_film(bundle), [EVALUATION_SEED])
         write_video(folder / "video.mp4", frames, bundle.rate_hz)
-        paths["video"] = str(folder / "video.mp4")
-    results = (
-        paths
-        | results
-        | {key: value for key, value in bundle.origin.items() if key == "letter_accuracy"}
-        | {"learning_seconds": learning_s, "total_seconds": time.monotonic() - started_s}
-    )
+    results |= {key: value for key, value in bundle.origin.items() if key == "letter_accuracy"}
+    results |= {"learning_seconds": learning_s, "total_seconds": time.monotonic() - started_s}
     write_json(folder / "results.json", results)
-    return results
+    return stored_results(folder)
+
+
+def stored_results(folder: Path) -> dict[str, Any]:
+    """A finished run's figures, after the paths of what it made."""
+    paths = (folder / name for name in ("bundle", "logs", "video.mp4"))
+    figures = json.loads((folder / "results.json").read_bytes())
+    return {path.stem: str(path) for path in paths if path.exists()} | figures

@@ -71,7 +71,7 @@ def build_atlas(campuses: Sequence[Map], seeds: Sequence[int]) -> tuple[Scene, A
     slots, _, ends = _packed(touching)
     along_m = np.concatenate(list(map(distances_along, paths)))
     atlas = Atlas(sheets, packed_edges, np.r_[0, ends], slots, points, along_m, trees, road_bits)
-    return Scene(meshes, textures(), 30.0, details), atlas
+    return Scene(meshes, textures(), details), atlas
 
 
 def _packed(parts: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, Any]:

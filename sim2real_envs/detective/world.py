@@ -104,7 +104,7 @@ def build(edition: int) -> tuple[Scene, Site, np.ndarray, np.ndarray]:
         rows += [((*spot, 0), (0, 0, 0), 1, len(meshes), 0) for spot in spots]
         meshes += variants
     rows += [((*course.BOARDS[-1, :2], 2.28), (0, 0, 0), edition == 2025, len(meshes), 0)]
-    scene = Scene([*meshes, props.wind_sock()], textures(), cell_m=0.8)
+    scene = Scene([*meshes, props.wind_sock()], textures())
     terrain = Terrain.of(join([land, overhang]), props.walls(), course.CHASSIS)
     route = Path.through(course.centre_line(edition), terrain)
     site = Site(terrain, route, ground.road_map(edition))

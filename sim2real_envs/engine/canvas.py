@@ -22,13 +22,18 @@ class Canvas(NamedTuple):
     nearness: np.ndarray  # 1 / depth, which is linear across a face
     texels: np.ndarray  # the index of the texel that multiplies each pixel
     stride: int
+    staged: np.ndarray  # the corners and bounds of 16 faces
+    starts: np.ndarray  # of the face being drawn, its first column in each row
+    stops: np.ndarray
 
     @staticmethod
     def empty(height: int, width: int) -> "Canvas":
         stride = -(-width // simd.WIDTH) * simd.WIDTH
         size = (height + SPARE_ROWS) * stride + simd.WIDTH
         pixels, nearness, texels = (_cache_aligned(size, kind) for kind in ("u4", "f4", "u4"))
-        return Canvas(pixels, nearness, texels, stride)
+        starts, stops = (_cache_aligned(height + simd.WIDTH, "u4") for _ in range(2))
+        staged = _cache_aligned(16 * simd.WIDTH, "f4")
+        return Canvas(pixels, nearness, texels, stride, staged, starts, stops)
 
 
 def _cache_aligned(size: int, dtype: str) -> np.ndarray:

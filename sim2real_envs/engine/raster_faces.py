@@ -1,4 +1,4 @@
-"""Draws flat, textured faces.
+"""Draws flat, textured faces. They are bounded 16 at a time, and then drawn one by one.
 
 Corners are kept as homogeneous pixels (column × depth, row × depth, depth). Edges, 1 / depth and
 texture / depth are then linear in (column, row, 1), also for corners behind the camera, so the
@@ -16,171 +16,66 @@ from .canvas import (
     Canvas,
     View,
     columns_from,
-    in_view,
-    lit,
     on_plane,
     pack,
     paint,
     paint_texels,
-    principal_point,
 )
-from .geometry import (
-    Matrix,
-    Vector,
-    add,
-    apply,
-    clamp,
-    compose,
-    cross,
-    dot,
-    length,
-    rotation,
-    scale,
-    subtract,
-    transpose,
-    unit,
-)
-from .jit import Record, compiled, inlined
-from .scene import NO_MESH, NO_TEXTURE, PLAIN_TEXEL, TUBE_OVERLAP_RADII, PackedScene
+from .geometry import Matrix, Vector, add, cross, dot, scale, subtract
+from .jit import Record, inlined
+from .scene import NO_TEXTURE, PLAIN_TEXEL
 
-_STRIP_UVS = np.array([[0.0, 1], [1, 1], [1, 0]])
-_SEAM_PX = 1e-4  # neighbours overlap by this much, so that rounding opens no crack
+_SEAM_PX = 1e-3  # neighbours overlap by this much, so that rounding opens no crack
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits of a float32
+_BOUNDS = 12  # in `canvas.staged`, after the corners' coordinates
+
+Corners = tuple[Vector, Vector, Vector, Vector]
 
 
 @inlined
-def mesh_to_draw(view: View, scene: PackedScene, instance: Record) -> int:
-    """The level of detail that suits the instance, or `NO_MESH` if it cannot be seen."""
-    index, origin = (
-        instance.mesh,
-        apply(view.optical_from_world, subtract(instance.position, view.eye)),
-    )
-    if scene.meshes[index].colour_only and not view.shaded:
-        return NO_MESH
-    if not in_view(view, origin, scene.meshes[index].radius * instance.scale):
-        return NO_MESH
-    px_per_m = view.fx * instance.scale / max(origin[2], NEAR_M)
-    while index != NO_MESH and px_per_m < scene.meshes[index].least_px_per_m:
-        index = scene.meshes[index].simpler
-    return index
-
-
-@compiled
-def draw_instance(
-    canvas: Canvas,
-    view: View,
-    scene: PackedScene,
-    instance: Record,
-    mesh: int,
-    materials: np.ndarray,
-    light: Record,
-) -> None:
-    world_from_mesh = rotation(instance.angles)
-    towards_sun = apply(transpose(world_from_mesh), light.towards_sun)
-    turned, size = compose(view.optical_from_world, world_from_mesh), instance.scale
-    optical_from_mesh = scale(turned[0], size), scale(turned[1], size), scale(turned[2], size)
-    origin = apply(view.optical_from_world, subtract(instance.position, view.eye))
-    intrinsics = _intrinsics(view)
-    projection, offset = compose(intrinsics, optical_from_mesh), apply(intrinsics, origin)
-    eye = scale(apply(transpose(turned), origin), -1 / size)
-
-    for index in range(scene.first_cell[mesh], scene.first_cell[mesh + 1]):
-        cell = scene.cells[index]
-        if not in_view(
-            view, add(apply(optical_from_mesh, cell.centre), origin), cell.radius * size
+def stage(canvas: Canvas, view: View, corners: Corners, wanted: simd.Lanes) -> int:
+    """Keep 16 faces for `draw_staged`. Returns a bit for each wanted one that may cover a pixel."""
+    left = top = simd.splat(math.inf)
+    right = bottom = simd.splat(-math.inf)
+    for index in range(4):
+        (x, y, z), other = corners[index], corners[(index + 1) % 4]
+        for axis in range(3):
+            simd.store(canvas.staged, (3 * index + axis) * simd.WIDTH, corners[index][axis])
+        # The corner counts if it is beyond the near plane, as does where its edge crosses that.
+        share = (NEAR_M - z) / (other[2] - z)
+        for counts, column, row, nearness in (
+            (z > NEAR_M, x, y, 1.0 / z),
+            (
+                (z > NEAR_M) ^ (other[2] > NEAR_M),
+                x + (other[0] - x) * share,
+                y + (other[1] - y) * share,
+                simd.splat(1 / NEAR_M),
+            ),
         ):
-            continue
-        for face_index in range(cell.first_face, cell.end_face):
-            face = scene.faces[face_index]
-            if dot(subtract(eye, face.corners[0]), face.normal) <= 0:
-                continue
-            material = materials[instance.first_material + face.material]
-            if view.shaded and material.is_clear:
-                continue
-            colour = scale(material.colour, 1.0)
-            if view.shaded and not material.glows:
-                colour = lit(colour, light, max(0.0, dot(towards_sun, face.normal)))
-            _draw_face(
-                canvas, view, scene, _project(face, projection, offset), face.uvs, material, colour
-            )
-
-
-@compiled
-def draw_strips(
-    canvas: Canvas,
-    view: View,
-    scene: PackedScene,
-    tubes: np.ndarray,
-    materials: np.ndarray,
-    light: Record,
-) -> None:
-    """Draw the flat ones among the tubes."""
-    projection = compose(_intrinsics(view), view.optical_from_world)
-    for index in range(len(tubes)):
-        strip = tubes[index]
-        if not strip.is_flat or strip.radius == 0:
-            continue
-        start, span = subtract(strip.start, view.eye), subtract(strip.end, strip.start)
-        if not in_view(
-            view, apply(view.optical_from_world, start), length(span) + 2 * strip.radius
-        ):
-            continue
-        overlap = scale(unit(span), TUBE_OVERLAP_RADII * strip.radius)
-        a, b = (
-            apply(projection, subtract(start, overlap)),
-            apply(projection, add(add(start, span), overlap)),
-        )
-        left = apply(projection, scale(unit(cross((0.0, 0.0, 1.0), span)), strip.radius))
-        corners = subtract(a, left), subtract(b, left), add(b, left), add(a, left)
-        material = materials[strip.material]
-        colour = lit(material.colour, light, max(0.0, light.towards_sun[2]))
-        _draw_face(canvas, view, scene, corners, _STRIP_UVS, material, colour)
-
-
-@inlined
-def _intrinsics(view: View) -> Matrix:
-    cx, cy = principal_point(view)
-    return (view.fx, 0.0, cx), (0.0, view.fy, cy), (0.0, 0.0, 1.0)
-
-
-@inlined
-def _project(face: Record, projection: Matrix, offset: Vector) -> tuple[Vector, ...]:
-    return (
-        add(apply(projection, face.corners[0]), offset),
-        add(apply(projection, face.corners[1]), offset),
-        add(apply(projection, face.corners[2]), offset),
-        add(apply(projection, face.corners[3]), offset),
+            left = simd.where(counts, simd.minimum(column * nearness, left), left)
+            right = simd.where(counts, simd.maximum(column * nearness, right), right)
+            top = simd.where(counts, simd.minimum(row * nearness, top), top)
+            bottom = simd.where(counts, simd.maximum(row * nearness, bottom), bottom)
+    bounds = (
+        simd.ceil(simd.maximum(left - _SEAM_PX, 0.0)),
+        simd.ceil(simd.minimum(right + _SEAM_PX, view.width)),
+        simd.ceil(simd.maximum(top - _SEAM_PX, 0.0)),
+        simd.ceil(simd.minimum(bottom + _SEAM_PX, view.height)),
     )
+    for index in range(4):
+        simd.store(canvas.staged, (_BOUNDS + index) * simd.WIDTH, bounds[index])
+    return simd.as_bits(wanted & (bounds[0] < bounds[1]) & (bounds[2] < bounds[3]))
 
 
 @inlined
-def _bounds(view: View, corners: tuple[Vector, ...]) -> tuple[int, int, int, int]:
-    """The first and last column, then row, of the part that lies beyond the near plane."""
-    left = top = math.inf
-    right = bottom = -math.inf
-    for i in range(4):
-        point = corners[i]
-        for other in (corners[(i + 1) % 4], corners[(i + 3) % 4]):
-            x, y, z = point
-            if z < NEAR_M:
-                if other[2] < NEAR_M:
-                    continue
-                x, y, z = add(point, scale(subtract(other, point), (NEAR_M - z) / (other[2] - z)))
-            left, right = min(left, x / z), max(right, x / z)
-            top, bottom = min(top, y / z), max(bottom, y / z)
-    return (
-        math.ceil(clamp(left - _SEAM_PX, 0.0, view.width)),
-        math.floor(clamp(right + _SEAM_PX, -1.0, view.width - 1)),
-        math.ceil(clamp(top - _SEAM_PX, 0.0, view.height)),
-        math.floor(clamp(bottom + _SEAM_PX, -1.0, view.height - 1)),
-    )
+def _staged(canvas: Canvas, lane: int, index: int) -> float:
+    return np.float64(canvas.staged[np.uint64(index * simd.WIDTH + lane)])
 
 
 @inlined
-def _as_limit(edge: Vector) -> Vector:
-    """Turn `edge · (column, row, 1) >= 0` into a side and a column that is linear in the row."""
-    steepness = edge[0] if abs(edge[0]) > 1e-20 else 1e-20
-    return steepness, -edge[1] / steepness, -edge[2] / steepness
+def _corner(canvas: Canvas, lane: int, index: int) -> Vector:
+    at = 3 * index
+    return _staged(canvas, lane, at), _staged(canvas, lane, at + 1), _staged(canvas, lane, at + 2)
 
 
 @inlined
@@ -189,102 +84,132 @@ def _weigh(weights: Matrix, a: float, b: float, c: float) -> Vector:
 
 
 @inlined
-def _draw_face(
-    canvas: Canvas,
-    view: View,
-    scene: PackedScene,
-    corners: tuple[Vector, ...],
-    uvs: np.ndarray,
-    material: Record,
-    colour: Vector,
-) -> None:
-    first_column, last_column, first_row, last_row = _bounds(view, corners)
-    a, b, c, d = corners
-    weights = cross(c, b), cross(a, c), cross(b, a)
-    volume = dot(a, weights[0])
-    if first_column > last_column or first_row > last_row or volume <= 0:
-        return
-    plane = _weigh(weights, 1 / volume, 1 / volume, 1 / volume)
-    is_triangle = c[0] == d[0] and c[1] == d[1] and c[2] == d[2]
-    limits = (
-        _as_limit(weights[2]),
-        _as_limit(weights[0]),
-        _as_limit(weights[0] if is_triangle else cross(d, c)),
-        _as_limit(cross(a, d)),
-        _as_limit(subtract((0.0, 0.0, 1 / NEAR_M), plane)),
+def _as_limit(edge: Vector) -> tuple[float, float, float, float]:
+    """Turn `edge · (column, row, 1) >= 0` into a column that is linear in the row.
+
+    Then comes what to add to it for a left limit and for a right one. The side that the edge does
+    not limit is pushed out of reach.
+    """
+    least = 1e-9 * abs(edge[1]) + 1e-15 * abs(edge[2]) + 1e-300
+    per_steepness = -1 / math.copysign(max(abs(edge[0]), least), edge[0])
+    far = math.copysign(1e30, per_steepness)
+    return (
+        edge[1] * per_steepness,
+        edge[2] * per_steepness,
+        -max(far, _SEAM_PX),
+        -min(far, -_SEAM_PX),
     )
-
-    textured = view.shaded and material.texture != NO_TEXTURE
-    texture = scene.textures[material.texture + 1]
-    texels_per_uv = material.texture_repeats * (1 << texture.side_log2) / volume
-    u_plane = scale(_weigh(weights, uvs[0, 0], uvs[1, 0], uvs[2, 0]), texels_per_uv)
-    v_plane = scale(_weigh(weights, uvs[0, 1], uvs[1, 1], uvs[2, 1]), texels_per_uv)
-    planes = u_plane, v_plane, plane
-    pixels = pack(scale(colour, 128.0 if textured else 255.0)) | (material.label << LABEL_SHIFT)
-
-    for row in range(first_row, last_row + 1):
-        left, right = float(first_column), last_column + 1.0
-        for side, slope, intercept in limits:
-            limit = slope * row + intercept
-            left = max(left, limit - _SEAM_PX) if side > 0 else left
-            right = right if side > 0 else min(right, limit + _SEAM_PX)
-        if left >= right:
-            continue
-        start, stop = math.ceil(left), math.ceil(right)
-        if textured:
-            while start < stop:
-                start = _textured_span(
-                    canvas, row, start, stop, planes, texture, material.sharpness, pixels
-                )
-            continue
-        for column in range(start, stop, simd.WIDTH):
-            at, columns = row * canvas.stride + column, columns_from(column)
-            nearness = on_plane(plane, columns, row)
-            visible = (nearness > simd.load(canvas.nearness, at)) & (columns < stop)
-            paint(canvas, at, visible, nearness, pixels)
-            if view.shaded:
-                paint_texels(canvas, at, visible, PLAIN_TEXEL)
 
 
 @inlined
-def _textured_span(
+def draw_staged(
     canvas: Canvas,
-    row: int,
-    start: int,
-    stop: int,
+    view: View,
+    lane: int,
+    uvs: np.ndarray,
+    material: Record,
+    textures: np.ndarray,
+    colour: Vector,
+) -> None:
+    a, b, c = _corner(canvas, lane, 0), _corner(canvas, lane, 1), _corner(canvas, lane, 2)
+    d = _corner(canvas, lane, 3)
+    weights = cross(c, b), cross(a, c), cross(b, a)
+    volume = dot(a, weights[0])
+    if not volume > 0:
+        return
+    plane = scale(_weigh(weights, 1.0, 1.0, 1.0), 1 / volume)
+    limits = (
+        _as_limit(weights[2]),
+        _as_limit(weights[0]),
+        _as_limit(add(cross(d, c), (0.0, 0.0, 1e-200))),  # a triangle's, of no length, passes all
+        _as_limit(cross(a, d)),
+        _as_limit(subtract((0.0, 0.0, 1 / NEAR_M), plane)),
+    )
+    first_row, end_row = (
+        int(_staged(canvas, lane, _BOUNDS + 2)),
+        int(_staged(canvas, lane, _BOUNDS + 3)),
+    )
+    for row in range(first_row, end_row, simd.WIDTH):
+        first, end = _staged(canvas, lane, _BOUNDS), _staged(canvas, lane, _BOUNDS + 1)
+        left, right = simd.splat(first), simd.splat(end)
+        for slope, intercept, leftwards, rightwards in limits:
+            limit = slope * columns_from(row) + intercept
+            left = simd.maximum(limit + leftwards, left)
+            right = simd.minimum(limit + rightwards, right)
+        simd.store(canvas.starts, row, simd.to_int(simd.ceil(simd.minimum(left, end))))
+        simd.store(canvas.stops, row, simd.to_int(simd.ceil(simd.maximum(right, first))))
+
+    label = material.label << LABEL_SHIFT
+    if not view.shaded:
+        _fill_plain(canvas, first_row, end_row, plane, label, False)
+    elif material.texture == NO_TEXTURE:
+        _fill_plain(canvas, first_row, end_row, plane, pack(scale(colour, 255.0)) | label, True)
+    else:
+        texture = textures[material.texture + 1]
+        texels_per_uv = material.texture_repeats * (1 << texture.side_log2) / volume
+        u_plane = scale(_weigh(weights, uvs[0, 0], uvs[1, 0], uvs[2, 0]), texels_per_uv)
+        v_plane = scale(_weigh(weights, uvs[0, 1], uvs[1, 1], uvs[2, 1]), texels_per_uv)
+        planes, pixels = (u_plane, v_plane, plane), pack(scale(colour, 128.0)) | label
+        _fill_textured(canvas, first_row, end_row, planes, texture, material.sharpness, pixels)
+
+
+@inlined
+def _span(canvas: Canvas, row: int) -> tuple[int, int]:
+    return np.int64(canvas.starts[np.uint64(row)]), np.int64(canvas.stops[np.uint64(row)])
+
+
+@inlined
+def _fill_plain(
+    canvas: Canvas, first_row: int, end_row: int, plane: Vector, pixels: simd.Lanes, shaded: bool
+) -> None:
+    for row in range(first_row, end_row):
+        column, stop = _span(canvas, row)
+        while True:  # an empty row costs less than the branch that would skip it
+            at, columns = row * canvas.stride + column, simd.lane_index() + column
+            nearness = on_plane(plane, simd.to_float(columns), row)
+            visible = (nearness > simd.load(canvas.nearness, at)) & (columns < stop)
+            paint(canvas, at, visible, nearness, pixels)
+            if shaded:
+                paint_texels(canvas, at, visible, PLAIN_TEXEL)
+            column += simd.WIDTH
+            if column >= stop:
+                break
+
+
+@inlined
+def _fill_textured(
+    canvas: Canvas,
+    first_row: int,
+    end_row: int,
     planes: Matrix,
     texture: Record,
     sharpness: float,
     pixels: simd.Lanes,
-) -> int:
-    """Draw as much of a span as one mip level serves, and return the next column."""
+) -> None:
+    """Each pixel takes the finest mip level whose texels cover it. Each has a quarter as many."""
     u_plane, v_plane, plane = planes
-    first_nearness = on_plane(plane, start, row)
-    end = (
-        start
-        + 1
-        + int(clamp(0.3 * first_nearness / (abs(plane[0]) + 1e-20), 0.0, stop - start - 1))
-    )
-    # Take the finest level whose texels cover a pixel or more. Each has a quarter as many.
-    texels_per_pixel = abs(dot(cross(u_plane, v_plane), plane)) / first_nearness**3
-    level, top_level = 0, texture.side_log2 - 2
-    while texels_per_pixel > (1 + sharpness) * (1 << 2 * level) and level < top_level:
-        level += 1
-    bits = texture.side_log2 - level
-    wrap, first_texel = (1 << bits) - 1, texture.first_texel + ((1 << 2 * bits) - 16) // 3
+    density = abs(dot(cross(u_plane, v_plane), plane)) / (1 + sharpness)  # at a depth of 1 m
+    side_log2, first_texel = texture.side_log2, texture.first_texel - 5
+    wrap, coarsest = (1 << side_log2) - 1, float(1 << 2 * (side_log2 - 2))
     half = scale(plane, 0.5)  # makes rounding to nearest round down
-    u_plane = subtract(scale(u_plane, 1 / (1 << level)), half)
-    v_plane = subtract(scale(v_plane, 1 / (1 << level)), half)
-
-    column, columns = start, columns_from(start)
-    while column < end:
-        at, nearness = row * canvas.stride + column, on_plane(plane, columns, row)
-        visible = (nearness > simd.load(canvas.nearness, at)) & (columns < stop)
-        depth = 1.0 / nearness
-        u = simd.float_bits(on_plane(u_plane, columns, row) * depth + _ROUNDER)
-        v = simd.float_bits(on_plane(v_plane, columns, row) * depth + _ROUNDER)
-        tiled = ((v & (wrap & ~3)) << bits) | ((u & wrap) << 2) | (v & 3)
-        paint(canvas, at, visible, nearness, pixels)
-        paint_texels(canvas, at, visible, tiled + first_texel)
-        column, columns = column + simd.WIDTH, columns + simd.WIDTH
-    return column
+    u_plane, v_plane = subtract(u_plane, half), subtract(v_plane, half)
+    for row in range(first_row, end_row):
+        column, stop = _span(canvas, row)
+        columns = columns_from(column)
+        while column < stop:
+            at, nearness = row * canvas.stride + column, on_plane(plane, columns, row)
+            visible = (nearness > simd.load(canvas.nearness, at)) & (columns < stop)
+            depth = 1.0 / nearness
+            crowding = simd.minimum(simd.maximum(density * depth * (depth * depth), 1.0), coarsest)
+            level = (simd.float_bits(crowding) - 0x3E800001) >> 24  # its log to base 4, rounded up
+            u = (
+                simd.float_bits(on_plane(u_plane, columns, row) * depth + _ROUNDER) & wrap
+            ) >> level
+            v = (
+                simd.float_bits(on_plane(v_plane, columns, row) * depth + _ROUNDER) & wrap
+            ) >> level
+            tiled = ((v & ~3) << (side_log2 - level)) | (u << 2) | (v & 3)
+            coarser_texels = ((1 << 2 * side_log2) // 3) >> (level + level)
+            paint(canvas, at, visible, nearness, pixels)
+            paint_texels(canvas, at, visible, tiled + coarser_texels + first_texel)
+            column, columns = column + simd.WIDTH, columns + simd.WIDTH

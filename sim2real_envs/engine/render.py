@@ -10,7 +10,7 @@ from .camera import OPTICAL_FROM_MOUNT, Camera
 from .canvas import FAR_M, SPARE_ROWS, Canvas, View, clear
 from .geometry import add, apply, compose, rotation, transpose
 from .jit import Record, compiled, inlined, kernel
-from .raster_faces import draw_instance, draw_strips, mesh_to_draw
+from .raster_meshes import draw_instance, draw_strips, mesh_to_draw
 from .raster_tubes import draw_tubes
 from .scene import NO_MESH, PLAIN_TEXEL, XYZ, Layout, PackedScene, Scene, record
 from .threads import take_ticket, thread_pool

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from .simd import WIDTH
+
 MAX_TEXTURE_SIDE_PX = 2048
 NO_TEXTURE = NO_MESH = -1
 TUBE_OVERLAP_RADII = 0.15  # past each end, which closes the outside of a bend of up to 17°
@@ -39,8 +41,8 @@ TUBE = record(start=XYZ, end=XYZ, radius="f8", material="i4", is_flat="?")
 # haze, the higher the horizon's colour reaches.
 LIGHT = record(towards_sun=XYZ, sun=RGB, ambient=RGB, horizon=RGB, zenith=RGB, haze="f8")
 
-_FACE = record(corners=("f4", (4, 3)), uvs=("f4", (3, 2)), normal=("f4", 3), material="i4")
-_CELL = record(centre=XYZ, radius="f8", first_face="i4", end_face="i4")
+_FACE = record(uvs=("f4", (3, 2)), material="i4")
+_SPHERE = record(centre=XYZ, radius="f8")
 _MESH = record(radius="f8", least_px_per_m="f8", simpler="i8", colour_only="?")
 _TEXTURE = record(first_texel="i8", side_log2="i8")
 
@@ -92,18 +94,19 @@ class Detail(NamedTuple):
 
 
 class PackedScene(NamedTuple):
-    """A scene as the renderer reads it. Mesh m has the cells from `first_cell[m]` to the next's."""
+    """A scene as the renderer reads it. Faces come in batches of 16 that lie near each other."""
 
+    batches: np.ndarray  # by batch, then four corners and the normal, then axis, then face
     faces: np.ndarray
-    cells: np.ndarray
-    first_cell: np.ndarray
+    spheres: np.ndarray  # around each batch
+    first_batch: np.ndarray  # of each mesh
     meshes: np.ndarray
     textures: np.ndarray
     texels: np.ndarray
 
 
 class Scene:
-    """The parts that are built once. Faces are grouped by cells, which are culled whole.
+    """The parts that are built once.
 
     Args:
         textures: RGB `uint8` pictures, which repeat.
@@ -114,22 +117,20 @@ class Scene:
         self,
         meshes: Sequence[Mesh],
         textures: Sequence[np.ndarray] = (),
-        cell_m: float = 4.0,
         details: Mapping[int, Detail] | None = None,
     ) -> None:
         self.meshes, self.textures = meshes, textures
-        groups = [_group_by_cell(mesh, cell_m) for mesh in meshes]
-        cells = [faces for group in groups for faces in group]
-        faces = np.concatenate([np.zeros(0, _FACE), *cells])
+        batches, faces, spheres = zip(*map(_batched, meshes), strict=True) if meshes else [()] * 3
         # A grey texture comes first. Its texels are 128, which is 1 in a product of bytes.
         textures = [np.full((4, 4, 3), 128, np.uint8), *textures]
         chains = [_mip_chain(texture) for texture in textures]
         starts = np.cumsum([0, *map(len, chains)])
         sides_log2 = [_side_log2(texture) for texture in textures]
         self.packed = PackedScene(
-            faces=faces,
-            cells=_bounding_spheres(faces, list(map(len, cells))),
-            first_cell=np.cumsum([0, *map(len, groups)]),
+            batches=np.concatenate([np.zeros((0, 5, 3, WIDTH), np.float32), *batches]),
+            faces=np.concatenate([np.zeros((0, WIDTH), _FACE), *faces]),
+            spheres=np.concatenate([np.zeros(0, _SPHERE), *spheres]),
+            first_batch=np.cumsum([0, *map(len, batches)]),
             meshes=np.array(
                 [_described(m, (details or {}).get(i, Detail())) for i, m in enumerate(meshes)],
                 _MESH,
@@ -163,32 +164,23 @@ def _described(mesh: Mesh, detail: Detail) -> tuple[float, float, int, bool]:
     return radius_m, detail.least_px_per_m, simpler, detail.colour_only
 
 
-def _group_by_cell(mesh: Mesh, cell_m: float) -> list[np.ndarray]:
-    corners = np.asarray(mesh.corners, float)
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    faces = np.zeros(len(corners), _FACE)
-    faces["corners"], faces["uvs"], faces["material"] = corners, mesh.uvs[:, :3], mesh.materials
-    faces["normal"] = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
-    keys = np.round(corners.mean(axis=1) / cell_m)
-    _, cell, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-    return np.split(faces[np.argsort(cell.ravel(), kind="stable")], np.cumsum(counts)[:-1])
-
-
-def _bounding_spheres(faces: np.ndarray, counts: list[int]) -> np.ndarray:
-    spheres = np.zeros(len(counts), _CELL)
-    if len(faces):
-        corners, firsts = faces["corners"], np.cumsum([0, *counts[:-1]])
-        low, high = (
-            np.minimum.reduceat(corners.min(1), firsts),
-            np.maximum.reduceat(corners.max(1), firsts),
-        )
-        spheres["centre"], spheres["first_face"] = (low + high) / 2, firsts
-        reach = np.linalg.norm(corners - spheres["centre"].repeat(counts, axis=0)[:, None], axis=2)
-        spheres["radius"], spheres["end_face"] = (
-            np.maximum.reduceat(reach.max(1), firsts),
-            firsts + counts,
-        )
-    return spheres
+def _batched(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sorted into slabs along x, and each slab along y. Spare places hold a face with no front."""
+    count = len(mesh.corners)
+    x, y, _ = mesh.corners.mean(axis=1).T
+    slab = WIDTH * max(1, round((count / WIDTH) ** 0.5))
+    order = np.lexsort((y, x.argsort().argsort() // slab))
+    rows = np.r_[order, order[-1:].repeat(-count % WIDTH)].reshape(-1, WIDTH)
+    corners = np.asarray(mesh.corners[rows], np.float32).astype(float)
+    normals = np.cross(corners[:, :, 1] - corners[:, :, 0], corners[:, :, 2] - corners[:, :, 0])
+    normals /= np.maximum(np.linalg.norm(normals, axis=2, keepdims=True), 1e-30)
+    normals.reshape(-1, 3)[count:] = 0
+    faces, spheres = np.zeros(rows.shape, _FACE), np.zeros(len(rows), _SPHERE)
+    faces["uvs"], faces["material"] = mesh.uvs[rows, :3], mesh.materials[rows]
+    spheres["centre"] = middles = (corners.min(axis=(1, 2)) + corners.max(axis=(1, 2))) / 2
+    spheres["radius"] = np.linalg.norm(corners - middles[:, None, None], axis=3).max(axis=(1, 2))
+    batches = np.concatenate([corners, normals[:, :, None]], axis=2).transpose(0, 2, 3, 1)
+    return np.ascontiguousarray(batches, np.float32), faces, spheres
 
 
 def _side_log2(texture: np.ndarray) -> int:

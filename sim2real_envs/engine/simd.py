@@ -79,7 +79,7 @@ def _binary(emit: Callable[..., Any], result: Lanes | None = None) -> Any:
     return operation
 
 
-def _unary(emit: Callable[..., Any], result: Lanes) -> Any:
+def _unary(emit: Callable[..., Any], result: Any) -> Any:
     @intrinsic
     def operation(_: Any, a: Any) -> Any:
         return result(a), lambda context, builder, signature, values: emit(builder, values[0])
@@ -134,9 +134,14 @@ for _operator, _operation in {
 
 minimum, maximum = _choice("<"), _choice(">")
 sqrt = _unary(lambda builder, a: _call(builder, f"llvm.sqrt.v{WIDTH}f32", a), _FLOATS)
+ceil = _unary(lambda builder, a: _call(builder, f"llvm.ceil.v{WIDTH}f32", a), _FLOATS)
 to_int = _unary(lambda builder, a: builder.fptosi(a, _INTS.vector), _INTS)
 to_float = _unary(lambda builder, a: builder.sitofp(a, _FLOATS.vector), _FLOATS)
 float_bits = _unary(lambda builder, a: builder.bitcast(a, _INTS.vector), _INTS)
+as_bits = _unary(
+    lambda builder, a: builder.zext(builder.bitcast(a, ir.IntType(WIDTH)), ir.IntType(64)),
+    types.int64,
+)
 
 
 def _saturating(name: str) -> Any:
@@ -175,6 +180,15 @@ def scale_bytes(builder: Any, pixels: Any, gains: Any, _: bool) -> Any:
 def lane_index(_: Any) -> Any:
     """0, 1, ... 15."""
     return _INTS(), lambda *_: _INTS.vector(list(range(WIDTH)))
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """The number in every lane."""
+    lanes = _lanes_of(number)
+    return lanes(number), lambda context, builder, _, values: _broadcast(
+        context, builder, values[0], number, lanes
+    )
 
 
 @intrinsic

@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Iterator
 from contextlib import closing
 from itertools import count, cycle
 from pathlib import Path
 
 import numpy as np
+
+from .timing import Steps
 
 _SIDE_PX = 200
 # Half-metre pieces of a winding tube: x, y and heading.
@@ -17,8 +18,8 @@ _PIECES = np.c_[
 ].tolist()
 
 
-def vizdoom_gray(mode: str = "256X160") -> Iterator[int]:
-    """My Way Home in grey, by default in the mode that is nearest 200 × 200 in pixels."""
+def vizdoom_gray(mode: str) -> Steps:
+    """My Way Home in grey."""
     import vizdoom
 
     game = vizdoom.DoomGame()
@@ -39,7 +40,7 @@ def vizdoom_gray(mode: str = "256X160") -> Iterator[int]:
             yield 1
 
 
-def mujoco_tube() -> Iterator[int]:
+def mujoco_tube() -> Steps:
     """A camera gliding over a tube, with no vehicle, textures, shadows or multisampling."""
     os.environ.setdefault("MUJOCO_GL", "egl")
     import mujoco
@@ -65,29 +66,3 @@ def mujoco_tube() -> Iterator[int]:
             renderer.update_scene(data, camera=0)
             renderer.render()
             yield 1
-
-
-def pybullet_tube() -> Iterator[int]:
-    """The same scene in TinyRenderer."""
-    import pybullet
-
-    pybullet.connect(pybullet.DIRECT)
-    pybullet.createMultiBody(
-        0, -1, pybullet.createVisualShape(pybullet.GEOM_BOX, halfExtents=(20, 20, 0.001))
-    )
-    piece = pybullet.createVisualShape(
-        pybullet.GEOM_CYLINDER, radius=0.03, length=0.5, rgbaColor=(0, 0, 1, 1)
-    )
-    for x, y, heading in _PIECES:
-        pybullet.createMultiBody(
-            0, -1, piece, (x, y, 0.03), pybullet.getQuaternionFromEuler((0, math.pi / 2, heading))
-        )
-    lens = pybullet.computeProjectionMatrixFOV(60, 1, 0.05, 50)
-    for step in count():
-        x = step % 200 / 100
-        pybullet.stepSimulation()
-        view = pybullet.computeViewMatrix((x, 0, 1.5), (x, 0, 0), (1, 0, 0))
-        pybullet.getCameraImage(
-            _SIDE_PX, _SIDE_PX, view, lens, flags=pybullet.ER_NO_SEGMENTATION_MASK
-        )
-        yield 1

@@ -1,221 +1,185 @@
 """`bench speed`: steps a second through each interface, beside the peers that are installed."""
 
-import contextlib
-import os
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
-from itertools import cycle
-from multiprocessing import get_context
-from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import median
+from typing import Any
 
-import gymnasium as gym
-import numpy as np
-import psutil
-
-import sim2real_wrappers
-from sim2real_agents import load_policy
-from sim2real_agents.progress import progress_bar
 from sim2real_envs import TASKS
 from sim2real_envs.errors import check_range
 
-from . import peers
-from .report import Table
+from . import peers, workloads
+from .report import Results, Table, bars
+from .timing import ROUNDS, Case, Steps, rates
 
-_ROUNDS = 3
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "LP_NUM_THREADS": "0", "LIBGL_ALWAYS_SOFTWARE": "1"}
-_FIRST_FRAME = f"import gymnasium, sim2real_envs; gymnasium.make({TASKS['line']!r}).reset()"
-
-
-def _random_actions(shape: tuple[int, ...]) -> Iterator[np.ndarray]:
-    return cycle(np.random.default_rng(0).uniform(-1, 1, (257, *shape)).astype(np.float32))
-
-
-def _batch(
-    count: int = 64, wrapper: str | None = None, task: str = "line", **keywords: Any
-) -> Iterator[int]:
-    envs: Any = gym.make_vec(TASKS[task], count, **keywords)
-    envs = getattr(sim2real_wrappers.vector, wrapper)(envs) if wrapper else envs
-    envs.reset(seed=0)
-    for actions in _random_actions(envs.action_space.shape):
-        envs.step(actions)
-        yield count
-
-
-def _single(task: str = "line") -> Iterator[int]:
-    env: Any = gym.make(TASKS[task])
-    env.reset(seed=0)
-    for action in _random_actions(env.action_space.shape):
-        if any(env.step(action)[2:4]):
-            env.reset()
-        yield 1
-
-
-def _sb3() -> Iterator[int]:
-    envs = sim2real_wrappers.SB3VecEnv(gym.make_vec(TASKS["line"], 64))
-    envs.seed(0)
-    envs.reset()
-    for actions in _random_actions((64, 4)):
-        envs.step(actions)
-        yield 64
-
-
-def _shipped_policy() -> Iterator[int]:
-    policy = load_policy("line")
-    env = policy.make_env()
-    observation, _ = env.reset(seed=0)
-    while True:
-        observation, _, terminated, truncated, _ = env.step(policy.predict(observation)[0])
-        if terminated or truncated:
-            observation, _ = env.reset()
-        yield 1
-
-
-class _Case(NamedTuple):
-    steps: Callable[[], Iterator[int]]
-    needs: str = "sim2real_envs"
-    cores: int = 1
-    peer: str = "vizdoom-gray"
-
-
-_BATCH, _TWO_THREADS, _POLICY, _VIZDOOM = (
-    "batch of 64",
-    "batch of 64, two threads",
-    "shipped policy, env included",
-    "vizdoom-gray",
-)
-_SMALL_VIZDOOM = "vizdoom-gray, 160×120"
-_campus_masks = partial(
-    _batch, wrapper="SegmentationObservation", task="campus", image_size=(84, 84)
-)
-_CASES = {
-    _BATCH: _Case(_batch),
-    _TWO_THREADS: _Case(partial(_batch, threads=2), cores=2),
-    "one env": _Case(_single),
-    "batch of 256": _Case(partial(_batch, 256)),
-    "batch of 64, 84×84": _Case(partial(_batch, image_size=(84, 84))),
-    "batch of 64, 480×640": _Case(partial(_batch, image_size=(480, 640))),
-    "batch of 64, SegmentationObservation": _Case(
-        partial(_batch, wrapper="SegmentationObservation")
-    ),
-    "batch of 64, WaypointObservation": _Case(partial(_batch, wrapper="WaypointObservation")),
-    "batch of 64, SB3VecEnv": _Case(_sb3, "stable_baselines3"),
-    _POLICY: _Case(_shipped_policy),
-    "detective, batch of 64": _Case(partial(_batch, task="detective")),
-    "detective, batch of 64, all over the course": _Case(
-        partial(_batch, task="detective", start="anywhere")
-    ),
-    "detective, one env": _Case(partial(_single, "detective")),
-    "campus, batch of 64": _Case(partial(_batch, task="campus")),
-    "campus, batch of 64, 84×84 masks": _Case(_campus_masks, peer=_SMALL_VIZDOOM),
-    "campus, batch of 256, 84×84 masks": _Case(partial(_campus_masks, 256), peer=_SMALL_VIZDOOM),
-    "campus, one env": _Case(partial(_single, "campus")),
-    _SMALL_VIZDOOM: _Case(partial(peers.vizdoom_gray, "160X120"), "vizdoom", peer=_SMALL_VIZDOOM),
-    _VIZDOOM: _Case(peers.vizdoom_gray, "vizdoom"),
-    "mujoco-tube": _Case(peers.mujoco_tube, "mujoco"),
-    "pybullet-tube": _Case(peers.pybullet_tube, "pybullet"),
+_TASKS = ("line", "campus", "detective")
+# Each size, and ViZDoom's mode that is nearest it in pixels.
+_SIZES = {
+    (32, 48): "160X120",
+    (84, 84): "160X120",
+    (120, 160): "160X120",
+    (200, 200): "256X160",
+    (240, 320): "320X240",
+    (480, 640): "640X480",
+}
+_MASK_SIZE, _BATCH_SIZES = (84, 84), ((32, 48), (200, 200), (480, 640))
+_MASKS = ("SegmentationObservation",)
+_BATCH, _PYBULLET = "batch of 64", "one env, PyBullet"
+_COMMANDS = {
+    "sim2real --help": ["-m", "sim2real_cli", "--help"],
+    "sim2real inspect line": ["-m", "sim2real_cli", "inspect", "line"],
+} | {
+    f"Python's start to the first {task} frame": [
+        "-c",
+        f"import gymnasium, sim2real_envs; gymnasium.make({TASKS[task]!r}).reset()",
+    ]
+    for task in _TASKS
 }
 
+Rates = dict[Any, list[float]]
 
-def measure(out: Path, seconds: float = 1.5) -> list[Table]:
-    check_range("seconds", seconds, 0.05, 600)
-    trials: dict[str, list[dict[str, float]]] = {
-        name: [] for name, case in _CASES.items() if find_spec(case.needs)
+
+def _case(steps: Callable[..., Steps], *arguments: Any, **keywords: Any) -> Case:
+    return Case(partial(steps, *arguments, **keywords), keywords.get("threads", 1))
+
+
+def _interfaces(task: str) -> dict[str, Case]:
+    batch, single = partial(_case, workloads.batch, task), partial(_case, workloads.single, task)
+    cases = {
+        "one env": single(),
+        "one env, and render": single(render_mode="rgb_array"),
+        _BATCH: batch(),
+        "on two threads, by the wall's clock": batch(threads=2),
+        "SB3VecEnv": _case(workloads.sb3, task),
+        "FrameStack": batch(wrappers=("FrameStack",)),
+        "SegmentationObservation": batch(wrappers=_MASKS),
+        "the same, and MaskNoise": batch(wrappers=(*_MASKS, "MaskNoise")),
+        "WaypointObservation": batch(wrappers=("WaypointObservation",)),
     }
-    problems = dict.fromkeys(_CASES.keys() - trials.keys(), "not installed")
-    turns = [*trials] * _ROUNDS  # interleaved, so that a busy spell touches every row alike
-    with progress_bar("speed", len(turns)) as show:
-        for done, name in enumerate(turns, 1):
-            try:
-                with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                    trials[name].append(fresh.submit(_time, name, seconds).result())
-            except Exception as error:
-                if _CASES[name].needs == "sim2real_envs":
-                    raise
-                problems[name] = f"failed: {error}"  # a peer may lack OpenGL, for one
-            show(done)
-    medians = {
-        n: {key: statistics.median(t[key] for t in ts) for key in ts[0]}
-        for n, ts in trials.items()
-        if ts
-    }
-    rows: list[dict[str, Any]] = []
-    for name, case in _CASES.items():
-        row: dict[str, Any] = {"case": name} | medians.get(name, {"status": problems.get(name)})
-        if name in medians and case.peer in medians:
-            row["times_vizdoom"] = (
-                row["steps_per_cpu_second"] / medians[case.peer]["steps_per_cpu_second"]
+    if task != "line":
+        cases["DiscreteSteering"] = batch(wrappers=("DiscreteSteering",))
+    if task == "detective":
+        cases["ClueReader, on the truth"] = batch(wrappers=("ClueReader",))
+        cases["starting all over the course"] = batch(start="anywhere")
+    else:
+        cases["segment, a folder at 480×640"] = _case(workloads.segment, task, False)
+        cases["segment, a video at 480×640"] = _case(workloads.segment, task, True)
+    cases["the shipped policy, with one env"] = _case(workloads.policy, task, 1)
+    cases["the shipped policy, with 16"] = _case(workloads.policy, task, 16)
+    return cases | ({_PYBULLET: single(backend="pybullet")} if find_spec("pybullet") else {})
+
+
+def _cases_of(task: str) -> dict[Any, Case]:
+    batch = partial(_case, workloads.batch, task)
+    cases: dict[Any, Case] = {(task, size, 64): batch(image_size=size) for size in _SIZES}
+    cases[task, "masks"] = batch(wrappers=_MASKS, image_size=_MASK_SIZE)
+    for size in _BATCH_SIZES:
+        cases[task, size, 1] = _case(workloads.single, task, image_size=size)
+        cases[task, size, 1024] = batch(1024, image_size=size)
+    return cases | {(task, name): case for name, case in _interfaces(task).items()}
+
+
+def measure(seconds: float = 0.6) -> Results:
+    check_range("seconds", seconds, 0.01, 600)
+    groups = [*map(_cases_of, _TASKS), {size: _case(workloads.writing, size) for size in _SIZES}]
+    if find_spec("vizdoom"):
+        groups.append({mode: _case(peers.vizdoom_gray, mode) for mode in _SIZES.values()})
+    if find_spec("mujoco"):
+        groups.append({"MuJoCo": _case(peers.mujoco_tube)})
+    found = rates(groups, seconds)
+    tables = [_by_size(found), _by_batch(found), _by_interface(found), _against(found), _start_up()]
+    shown = {task: found[task, (200, 200), 64] for task in _TASKS}
+    shown |= {f"{task} in PyBullet": found.get((task, _PYBULLET), []) for task in _TASKS}
+    shown |= {"ViZDoom": found.get("256X160", []), "MuJoCo": found.get("MuJoCo", [])}
+    label = "steps per CPU-second, at about 200 × 200"
+    return Results(tables, bars({k: v for k, v in shown.items() if v}, label, is_log=True))
+
+
+def _spread(samples: list[float]) -> str:
+    return f"{median(samples):,.0f} ±{(max(samples) - min(samples)) / 2 / median(samples):.0%}"
+
+
+def _ratio(found: Rates, ours: Any, theirs: Any) -> float | None:
+    return median(found[ours]) / median(found[theirs]) if {ours, theirs} <= found.keys() else None
+
+
+def _by_size(found: Rates) -> Table:
+    rows = []
+    for task in _TASKS:
+        pictures = [((task, size, 64), size, "colour") for size in _SIZES]
+        for key, size, layer in [*pictures, ((task, "masks"), _MASK_SIZE, "masks")]:
+            mode = _SIZES[size]
+            rows.append(
+                {
+                    "task": task,
+                    "pictures": f"{size[0]}×{size[1]} {layer}",
+                    "steps": _spread(found[key]),
+                    "vizdoom-gray": _spread(found[mode]) if mode in found else None,
+                    "times_ViZDoom": _ratio(found, key, mode),
+                    "times_the_cost_of_writing": _ratio(found, size, key),
+                }
             )
-        rows.append(row)
-    per_second = {name: figures["steps_per_second"] for name, figures in medians.items()}
-    figures = {
-        "two threads against one": per_second[_TWO_THREADS] / per_second[_BATCH],
-        "shipped policy, ms a frame": 1000 / per_second[_POLICY],
-        "Python's start to the first frame, s": statistics.median(
-            _first_frame_s() for _ in range(_ROUNDS)
-        ),
-    }
-    return [
-        Table(
-            "Speed",
-            rows,
-            "Line following at 200×200 in colour on one core unless stated, with default "
-            "settings, random actions and "
-            f"resets. Each figure is the median of {_ROUNDS} fresh processes.",
-        ),
-        Table(
-            "Other figures", [{"figure": name, "value": value} for name, value in figures.items()]
-        ),
-    ]
-
-
-def _first_frame_s() -> float:
-    started_s = time.perf_counter()
-    subprocess.run([sys.executable, "-c", _FIRST_FRAME], check=True)
-    return time.perf_counter() - started_s
-
-
-def _time(name: str, seconds: float) -> dict[str, float]:
-    """Runs in a process of its own."""
-    case = _CASES[name]
-    os.dup2(2, 1)  # peers print from C
-    os.environ.update(_ONE_THREAD)
-    if hasattr(os, "sched_setaffinity"):  # ViZDoom's two processes are faster on one core
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-case.cores :])
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        os.chdir(folder)  # ViZDoom leaves files
-        steps = case.steps()
-        assert isinstance(steps, Generator)
-        with contextlib.closing(steps):
-            next(steps), next(steps)
-            _count(steps, min(seconds, 0.3))
-            cpu_s, wall_s = _cpu_s(), time.perf_counter()
-            done = _count(steps, seconds)
-            wall_s, cpu_s = time.perf_counter() - wall_s, _cpu_s() - cpu_s
-            memory_mb = psutil.Process().memory_info().rss / 1e6
-    return {
-        "steps_per_cpu_second": done / cpu_s,
-        "steps_per_second": done / wall_s,
-        "memory_mb": memory_mb,
-    }
-
-
-def _count(steps: Iterator[int], seconds: float) -> int:
-    done, end_s = 0, time.perf_counter() + seconds
-    while time.perf_counter() < end_s:
-        done += next(steps)
-    return done
-
-
-def _cpu_s() -> float:
-    """Of all threads, and of child processes such as the Doom engine."""
-    return time.process_time() + sum(
-        sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True)
+    notes = (
+        "Steps per CPU-second of a batch of 64 on one core, with default settings, random actions "
+        f"and resets. Each is the median of {ROUNDS} fresh processes, with half their range. "
+        "ViZDoom draws its nearest mode, of which the smallest is 160×120. The last column is a "
+        "step's time over that of merely setting its pictures' bytes."
     )
+    return Table("Against ViZDoom", rows, notes)
+
+
+def _by_batch(found: Rates) -> Table:
+    rows = [
+        {"task": task, "pictures": f"{size[0]}×{size[1]}"}
+        | {f"{count:,}": _spread(found[task, size, count]) for count in (1, 64, 1024)}
+        | {"cost_at_1,024_over_64": _ratio(found, (task, size, 64), (task, size, 1024))}
+        for task in _TASKS
+        for size in _BATCH_SIZES
+    ]
+    return Table("By the number of envs", rows, "Steps per CPU-second. One env is `gym.make`.")
+
+
+def _by_interface(found: Rates) -> Table:
+    rows: dict[str, dict[str, str]] = {}
+    for task in _TASKS:
+        for name in _interfaces(task):
+            rows.setdefault(name, {"interface": name})[task] = _spread(found[task, name])
+    notes = (
+        "Steps or pictures per CPU-second, at each task's default size. Wrappers are on a batch of "
+        "64. A policy's figure includes its env, at the size that the policy needs."
+    )
+    return Table("By interface", list(rows.values()), notes)
+
+
+def _against(found: Rates) -> Table:
+    rows = [
+        {
+            "task": task,
+            "one_env_over_PyBullet": _ratio(found, (task, "one env"), (task, _PYBULLET)),
+            "a_batch_over_PyBullet": _ratio(found, (task, _BATCH), (task, _PYBULLET)),
+            "a_batch_over_MuJoCo": _ratio(found, (task, _BATCH), "MuJoCo" * (task == "line")),
+        }
+        for task in _TASKS
+    ]
+    notes = (
+        "PyBullet has the same scene and rules. MuJoCo has a camera that glides over a tube, with "
+        "no vehicle, textures or reward."
+    )
+    return Table("Against other 3D simulators", rows, notes)
+
+
+def _start_up() -> Table:
+    def seconds(arguments: list[str]) -> float:
+        started_s = time.perf_counter()
+        subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - started_s
+
+    rows = [
+        {"command": name, "seconds": median(seconds(arguments) for _ in range(ROUNDS))}
+        for name, arguments in _COMMANDS.items()
+    ]
+    return Table("Start-up", rows, "Once kernels are compiled.")

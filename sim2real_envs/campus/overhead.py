@@ -30,7 +30,7 @@ class Overhead:
             worlds.bodies["position"][index],
             worlds.bodies["angles"][index, 2],
         )
-        picture = PALETTE[self._renderer.draw(layout, body, "labels", np.arange(1))[0]]
+        picture = PALETTE.take(self._renderer.draw(layout, body, "labels", np.arange(1))[0], 0)
         corners = np.array([(1, 1, 0), (1.6, 0, 0), (1, -1, 0), (-1, -1, 0), (-1, 1, 0)]) * (
             *HUSKY_HALF_M,
             0,

@@ -124,7 +124,7 @@ class _Panels(Simulated):
         """The camera, the mask and the map, side by side."""
         simulator, frames = self.simulator, []
         colours = super()._frames()
-        masks = PALETTE[next(iter(simulator.draw("labels", simulator.everyone).values()))]
+        masks = PALETTE.take(next(iter(simulator.draw("labels", simulator.everyone).values())), 0)
         across, down = np.tan(np.radians(self.camera.fov_deg) / 2)
         for index, views in enumerate(zip(colours, masks, strict=True)):
             above: Any = self.task.from_above(simulator.worlds, index)

@@ -6,6 +6,7 @@ near plane is one more edge and no face is ever cut up.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -129,8 +130,8 @@ def draw_staged(
         int(_staged(canvas, lane, _BOUNDS + 2)),
         int(_staged(canvas, lane, _BOUNDS + 3)),
     )
+    first, end = _staged(canvas, lane, _BOUNDS), _staged(canvas, lane, _BOUNDS + 1)
     for row in range(first_row, end_row, simd.WIDTH):
-        first, end = _staged(canvas, lane, _BOUNDS), _staged(canvas, lane, _BOUNDS + 1)
         left, right = simd.splat(first), simd.splat(end)
         for slope, intercept, leftwards, rightwards in limits:
             limit = slope * columns_from(row) + intercept
@@ -149,8 +150,18 @@ def draw_staged(
         texels_per_uv = material.texture_repeats * (1 << texture.side_log2) / volume
         u_plane = scale(_weigh(weights, uvs[0, 0], uvs[1, 0], uvs[2, 0]), texels_per_uv)
         v_plane = scale(_weigh(weights, uvs[0, 1], uvs[1, 1], uvs[2, 1]), texels_per_uv)
-        planes, pixels = (u_plane, v_plane, plane), pack(scale(colour, 128.0)) | label
-        _fill_textured(canvas, first_row, end_row, planes, texture, material.sharpness, pixels)
+        density = abs(dot(cross(u_plane, v_plane), plane)) / (1 + material.sharpness)
+        half = scale(plane, 0.5)  # makes rounding to nearest round down
+        planes = subtract(u_plane, half), subtract(v_plane, half), plane
+        job = first_row, end_row, planes, texture, density, pack(scale(colour, 128.0)) | label
+        middle = on_plane(plane, (first + end - 1) / 2, (first_row + end_row - 1) / 2)
+        reach = (abs(plane[0]) * (end - first) + abs(plane[1]) * (end_row - first_row)) / 2
+        finest = _mip_level(simd.splat(1 / (middle + reach)), density, texture)
+        coarsest = _mip_level(simd.splat(1 / max(middle - reach, 1e-6)), density, texture)
+        if simd.as_bits(finest < coarsest):
+            _fill_textured(canvas, job, None)
+        else:
+            _fill_textured(canvas, job, finest)
 
 
 @inlined
@@ -177,22 +188,18 @@ def _fill_plain(
 
 
 @inlined
-def _fill_textured(
-    canvas: Canvas,
-    first_row: int,
-    end_row: int,
-    planes: Matrix,
-    texture: Record,
-    sharpness: float,
-    pixels: simd.Lanes,
-) -> None:
-    """Each pixel takes the finest mip level whose texels cover it. Each has a quarter as many."""
-    u_plane, v_plane, plane = planes
-    density = abs(dot(cross(u_plane, v_plane), plane)) / (1 + sharpness)  # at a depth of 1 m
+def _mip_level(depth: simd.Lanes, density: float, texture: Record) -> simd.Lanes:
+    """The finest whose texels cover a pixel. `density` is the texels to a pixel at 1 m."""
+    crowding = simd.maximum(density * depth * (depth * depth), 1.0)
+    crowding = simd.minimum(crowding, 1 << 2 * (texture.side_log2 - 2))
+    return (simd.float_bits(crowding) - 0x3E800001) >> 24  # its logarithm to base 4, rounded up
+
+
+@inlined
+def _fill_textured(canvas: Canvas, job: Any, only_level: simd.Lanes | None) -> None:
+    first_row, end_row, (u_plane, v_plane, plane), texture, density, pixels = job
     side_log2, first_texel = texture.side_log2, texture.first_texel - 5
-    wrap, coarsest = (1 << side_log2) - 1, float(1 << 2 * (side_log2 - 2))
-    half = scale(plane, 0.5)  # makes rounding to nearest round down
-    u_plane, v_plane = subtract(u_plane, half), subtract(v_plane, half)
+    wrap = (1 << side_log2) - 1
     for row in range(first_row, end_row):
         column, stop = _span(canvas, row)
         columns = columns_from(column)
@@ -200,16 +207,12 @@ def _fill_textured(
             at, nearness = row * canvas.stride + column, on_plane(plane, columns, row)
             visible = (nearness > simd.load(canvas.nearness, at)) & (columns < stop)
             depth = 1.0 / nearness
-            crowding = simd.minimum(simd.maximum(density * depth * (depth * depth), 1.0), coarsest)
-            level = (simd.float_bits(crowding) - 0x3E800001) >> 24  # its log to base 4, rounded up
-            u = (
-                simd.float_bits(on_plane(u_plane, columns, row) * depth + _ROUNDER) & wrap
-            ) >> level
-            v = (
-                simd.float_bits(on_plane(v_plane, columns, row) * depth + _ROUNDER) & wrap
-            ) >> level
+            level = _mip_level(depth, density, texture) if only_level is None else only_level
+            u = simd.float_bits(on_plane(u_plane, columns, row) * depth + _ROUNDER) & wrap
+            v = simd.float_bits(on_plane(v_plane, columns, row) * depth + _ROUNDER) & wrap
+            u, v = u >> level, v >> level
             tiled = ((v & ~3) << (side_log2 - level)) | (u << 2) | (v & 3)
             coarser_texels = ((1 << 2 * side_log2) // 3) >> (level + level)
             paint(canvas, at, visible, nearness, pixels)
-            paint_texels(canvas, at, visible, tiled + coarser_texels + first_texel)
+            paint_texels(canvas, at, visible, tiled + (coarser_texels + first_texel))
             column, columns = column + simd.WIDTH, columns + simd.WIDTH

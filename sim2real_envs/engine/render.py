@@ -12,6 +12,7 @@ from .geometry import add, apply, compose, rotation, transpose
 from .jit import Record, compiled, inlined, kernel
 from .raster_meshes import draw_instance, draw_strips, mesh_to_draw
 from .raster_tubes import draw_tubes
+from .recycling import Recycler
 from .scene import NO_MESH, PLAIN_TEXEL, XYZ, Layout, PackedScene, Scene, record
 from .threads import take_ticket, thread_pool
 
@@ -59,14 +60,15 @@ class Renderer:
             *camera.size, fx, fy, tuple(mount.position_m.tolist()), tuple(mount.angles_rad.tolist())
         )
         self._canvases = [Canvas.empty(*camera.size) for _ in range(threads)]
+        self._recycler = Recycler()
 
     def draw(
         self, layout: Layout, bodies: np.ndarray, layer: str, worlds: np.ndarray
     ) -> np.ndarray:
         """A new array with a picture for every world. Those not listed in `worlds` are zero."""
         shape = (len(bodies), *self._size, 3) if layer == "colour" else (len(bodies), *self._size)
-        allocate = np.empty if len(worlds) == len(bodies) else np.zeros
-        pictures = allocate(shape, np.float32 if layer == "depth" else np.uint8)
+        allocate = self._recycler.empty if len(worlds) == len(bodies) else np.zeros
+        pictures = allocate(shape, np.dtype(np.float32 if layer == "depth" else np.uint8))
         raw = pictures.view(np.uint8).reshape(len(bodies), -1)
         # Threads take worlds one at a time, so one that starts late holds nobody up.
         tickets = np.zeros(1, np.int64)

@@ -117,10 +117,12 @@ def stress(
     episodes: int | None = None,
     seed: int = EVALUATION_SEED,
     robot: str | Path | None = None,
+    bullet_episodes: int | None = None,
     **keywords: Any,
 ) -> Report:
     """Keywords go to the env. `robot` is marked on each curve, and is also tried whole."""
     episodes = check_count("episodes", _EPISODES[policy.task] if episodes is None else episodes)
+    bullet_episodes = bullet_episodes or max(1, round(episodes * _BULLET_SHARE))
     theirs: Robot | None = find_robot(robot) if robot else None
     with closing(policy.make_env(**keywords)) as env:
         world: Any = env.unwrapped
@@ -129,7 +131,7 @@ def stress(
         factors = factors_for(policy, world.robot, world.rate_hz)
     # The slowest goes first, so that the others fill the time beside it.
     conditions: dict[Any, tuple[int, dict[str, Any]]] = {
-        "pybullet": (max(1, round(episodes * _BULLET_SHARE)), {"backend": "pybullet"}),
+        "pybullet": (bullet_episodes, {"backend": "pybullet"}),
         "nominal": (episodes, {}),
     }
     conditions |= {"robot": (episodes, {"robot": theirs})} if theirs else {}

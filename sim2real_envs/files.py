@@ -16,6 +16,7 @@ from PIL import Image, ImageOps
 from .errors import UsageError
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
+MAX_PIXELS = 80_000_000
 
 
 def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
@@ -51,10 +52,27 @@ def read_picture(path: Path, mode: str | None = "RGB") -> np.ndarray:
     """The picture, upright as a viewer shows it. With no mode, its values as stored."""
     try:
         with Image.open(path) as stored:
+            check_pixels(stored.height, stored.width)
             upright = ImageOps.exif_transpose(stored)
+            if mode and upright.mode.startswith("I"):  # 16 bits of grey, which Pillow would clip
+                upright = Image.fromarray((np.array(upright) >> 8).astype(np.uint8))
             return np.array(upright.convert(mode) if mode else upright)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UsageError(f"cannot read {path} as a picture: {error}") from error
+
+
+def check_pixels(height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise UsageError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def read_limited(path: Path, limit_bytes: int) -> bytes:
+    """Of an ordinary file. A pipe or a device might never end."""
+    if not path.is_file():
+        raise UsageError(f"there is no file {path}")
+    if path.stat().st_size > limit_bytes:
+        raise UsageError(f"{path.name} is over the limit of {limit_bytes / 1e6:,g} MB")
+    return path.read_bytes()
 
 
 def require_unused(path: Path) -> None:

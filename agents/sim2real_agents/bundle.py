@@ -12,11 +12,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from sim2real_envs import TASKS, Camera, Robot
+from sim2real_envs import Camera, Robot
 from sim2real_envs.engine.control import CONTROLS
 from sim2real_envs.engine.robot import find_robot
-from sim2real_envs.errors import UsageError, check_choice, check_range
-from sim2real_envs.files import atomically, require_unused
+from sim2real_envs.errors import UsageError, check_choice, check_range, check_version
+from sim2real_envs.files import atomically, read_limited, require_unused
+from sim2real_envs.registry import task_type
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.letters import BoardReader
@@ -25,12 +26,12 @@ from sim2real_wrappers.stack import Stack
 from sim2real_wrappers.stage import AnyEnv, Stage, attach, observe_truth, space_of, stages_of
 from sim2real_wrappers.waypoints import Waypoints
 
-from .onnx_model import OnnxModel, Segmenter
+from .onnx_model import MAX_NETWORK_BYTES, OnnxModel, Segmenter
 from .policy import Policy
 
 FORMAT_VERSION = 1
 MANIFEST = "policy.json"
-_MAX_MANIFEST_BYTES = 1_000_000
+_MAX_MANIFEST_BYTES, _MAX_STAGES = 10**6, 16
 _STAGES: dict[str, type[Stage]] = {
     "segmentation": Segmentation,
     "waypoints": Waypoints,
@@ -66,12 +67,14 @@ class Bundle(Policy):
     origin: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_choice("task", self.task, TASKS)
+        if not str.isidentifier(self.task.replace("-", "_")):
+            raise UsageError(f"{self.task!r} is not a task's name")
         check_choice("control", self.control, CONTROLS)
         check_range("rate_hz", self.rate_hz, 1, 1000)
         for scale in self.action_scale:
             check_range("action_scale", scale, 1e-6, 1000)
         check_choice("the actor", "actor", self.networks)
+        check_range("the number of stages", len(self.stages), 0, _MAX_STAGES)
         for stage in self.stages:
             build_stage(stage, self.networks)
 
@@ -181,7 +184,7 @@ class Bundle(Policy):
                 f"this policy gives {self.control} actions, so control cannot be changed"
             )
         own_camera = {} if "robot" in keywords else {"robot": self.robot, "cameras": self.camera}
-        return self.env_keywords | own_camera | keywords
+        return task_type(self.task).portable(self.env_keywords) | own_camera | keywords
 
     def manifest(self) -> dict[str, Any]:
         hashes = {
@@ -203,19 +206,11 @@ class Bundle(Policy):
     @classmethod
     def load(cls, folder: Path) -> "Bundle":
         try:
-            if (folder / MANIFEST).stat().st_size > _MAX_MANIFEST_BYTES:
-                raise UsageError(f"{MANIFEST} is over {_MAX_MANIFEST_BYTES} bytes")
-            fields = dict(json.loads((folder / MANIFEST).read_bytes()))
-            version = fields.pop("format_version")
-            if version != FORMAT_VERSION:
-                raise UsageError(
-                    f"its format version is {version!r}, and this release reads {FORMAT_VERSION}: "
-                    "upgrade"
-                )
-            fields["robot"], fields["camera"] = (
-                find_robot(fields["robot"]),
-                Camera(**fields["camera"]),
-            )
+            fields = dict(json.loads(_read(folder, MANIFEST, _MAX_MANIFEST_BYTES)))
+            check_version(MANIFEST, fields.pop("format_version"), FORMAT_VERSION)
+            fields["robot"] = find_robot(dict(fields["robot"]))  # and never a profile's path
+            fields["camera"] = Camera(**fields["camera"])
+            fields["env_keywords"] = dict(fields.get("env_keywords", {}))
             fields["networks"] = {
                 n: _read_network(folder, n, sha) for n, sha in fields["networks"].items()
             }
@@ -251,10 +246,16 @@ def describe_stage(stage: Stage) -> dict[str, Any]:
     }
 
 
+def _read(folder: Path, name: str, limit_bytes: int) -> bytes:
+    if (folder / name).resolve().parent != folder.resolve():
+        raise UsageError(f"{name} is a link that leads out of the folder")
+    return read_limited(folder / name, limit_bytes)
+
+
 def _read_network(folder: Path, name: str, sha256: str) -> OnnxModel:
     if not name.isidentifier():
         raise UsageError(f"{name!r} is not a network's name")
-    data = (folder / f"{name}.onnx").read_bytes()
+    data = _read(folder, f"{name}.onnx", MAX_NETWORK_BYTES)
     if hashlib.sha256(data).hexdigest() != sha256:
         raise UsageError(
             f"{name}.onnx is damaged or was replaced: its checksum differs from {MANIFEST}'s"

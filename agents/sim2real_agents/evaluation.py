@@ -13,7 +13,7 @@ from sim2real_envs.errors import UsageError, check_count
 from sim2real_wrappers.stage import stages_of
 from sim2real_wrappers.waypoints import Waypoints
 
-from .policy import Policy
+from .policy import Policy, is_unity
 from .progress import progress_bar
 from .workers import Workers
 
@@ -168,7 +168,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The success rate with its 95% interval, and the task's figures."""
     with progress_bar("evaluation", check_count("episodes", episodes)) as show:
-        if keywords.get("backend") == "unity":
+        if is_unity(keywords):
             return _rates(run_scene(policy, episodes, seed, show, **keywords), seed)
         return summarise(run_episodes(policy, episodes, seed, show, **keywords))
 
@@ -177,7 +177,7 @@ def evaluate_on(
     workers: Workers, policy: Policy, episodes: int, seed: int, keywords: dict[str, Any]
 ) -> dict[str, Any]:
     """As `evaluate`, with the episodes shared out."""
-    if keywords.get("backend") == "unity":
+    if is_unity(keywords):
         raise UsageError("a Unity scene is evaluated on this machine alone")
     firsts = range(0, check_count("episodes", episodes), _BATCH)
     jobs = [(policy, min(_BATCH, episodes - first), seed + first) for first in firsts]

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from sim2real_envs.errors import UsageError
+from sim2real_envs.registry import find_task
 from sim2real_wrappers.letters import BoardReader
 
 from .bundle import MANIFEST, Bundle
@@ -21,10 +22,12 @@ def load_policy(
     """Load a shipped policy, a bundle or its run folder, `expert`, or `file.py:name`.
 
     Args:
-        task: for the expert and for controllers. A bundle knows its own.
+        task: for the expert and for controllers. A bundle knows its own, and needs this only if
+            that is a user's Python file which is not yet imported.
         segmenter: whose masks the policy is to act on, as `load_segmenter` takes it, or `truth`
             for the simulator's.
     """
+    task = find_task(task)
     if segmenter == "truth":
         return load_bundle(name).with_segmenter(None)
     model = None if segmenter is None else load_segmenter(segmenter)
@@ -36,7 +39,7 @@ def load_policy(
             )
         return Expert(task)
     if file.lower().endswith(".py"):
-        return Controller.from_file(task, Path(file).expanduser(), attribute, model)
+        return Controller.from_file(task, Path(file), attribute, model)
     bundle = load_bundle(name)
     return bundle.with_segmenter(model.network) if model else bundle
 

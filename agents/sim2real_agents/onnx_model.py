@@ -1,6 +1,7 @@
 """ONNX networks as plain callables on batches."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,12 @@ import cv2
 import numpy as np
 import onnxruntime
 
+from sim2real_envs.engine.camera import resized
 from sim2real_envs.engine.threads import thread_pool, usable_cores
 from sim2real_envs.errors import UsageError, check_choice
+from sim2real_envs.files import read_limited
 
+MAX_NETWORK_BYTES = 10**9
 _VALUES_PER_RUN = 100_000  # more at once leaves the cache, and is slower
 
 
@@ -34,7 +38,7 @@ class OnnxModel:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "OnnxModel":
-        return cls(Path(path).read_bytes(), str(path))
+        return cls(read_limited(Path(path), MAX_NETWORK_BYTES), str(path))
 
     def __reduce__(self) -> tuple[type, tuple[bytes, str]]:
         return type(self), (self.data, self.name)
@@ -84,29 +88,25 @@ class Segmenter:
     def outputs(self, pictures: np.ndarray) -> np.ndarray:
         """What the network itself gives."""
         if self.size not in (None, pictures.shape[1:3]):
-            pictures = np.stack([_resized(p, self.size, cv2.INTER_AREA) for p in pictures])
+            pictures = np.stack([resized(p, self.size) for p in pictures])
         if self._channels_first:
             pictures = pictures.transpose(0, 3, 1, 2) / np.float32(255)
         return self.network(pictures)
 
     def _ids(self, output: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
         if output.dtype.kind in "biu" and output.shape[:-2] in ((), (1,)):
-            return _resized(
-                output.reshape(output.shape[-2:]).astype(np.uint8), size, cv2.INTER_NEAREST_EXACT
-            )
+            return resized(output.reshape(output.shape[-2:]).astype(np.uint8), size)
         if output.dtype.kind != "f" or output.ndim not in (2, 3):
             raise UsageError(
                 f"{self.network.name} gave {output.dtype} of shape {output.shape}, not ids or "
                 "scores"
             )
-        scores = [
-            _resized(score, size, cv2.INTER_LINEAR)
-            for score in output.reshape(-1, *output.shape[-2:])
-        ]
-        if len(scores) > 1:
+        planes = output.reshape(-1, *output.shape[-2:])
+        scores = (cv2.resize(plane, size[::-1]) for plane in planes)
+        if len(planes) > 1:
             return _best_of(scores)
         is_probability = output.min() >= 0 and output.max() <= 1
-        return (scores[0] > (0.5 if is_probability else 0)).view(np.uint8)
+        return (next(scores) > (0.5 if is_probability else 0)).view(np.uint8)
 
 
 def _providers() -> list[str]:
@@ -122,19 +122,14 @@ def _providers() -> list[str]:
     return [present[name] for name in dict.fromkeys(chosen)]
 
 
-def _best_of(scores: list[np.ndarray]) -> np.ndarray:
+def _best_of(scores: Iterator[np.ndarray]) -> np.ndarray:
     """As `argmax` over the first axis, which would take as long as a network."""
-    ids, best = np.zeros(scores[0].shape, np.uint8), scores[0].copy()
-    for index, score in enumerate(scores[1:], 1):
+    best = next(scores)
+    ids = np.zeros(best.shape, np.uint8)
+    for index, score in enumerate(scores, 1):
         np.maximum(ids, (score > best).view(np.uint8) * np.uint8(index), out=ids)
         np.maximum(best, score, out=best)
     return ids
-
-
-def _resized(picture: np.ndarray, size: tuple[int, ...] | None, interpolation: int) -> np.ndarray:
-    if size is None or picture.shape[:2] == size:
-        return picture
-    return cv2.resize(picture, size[::-1], interpolation=interpolation)
 
 
 def _first_line(error: Exception) -> str:

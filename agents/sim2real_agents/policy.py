@@ -1,18 +1,17 @@
 """The interface that every policy offers, and the two that are not bundles."""
 
-import importlib.util
 import inspect
-import sys
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import gymnasium as gym
 import numpy as np
 
-from sim2real_envs import TASKS, UNITY, task_type
-from sim2real_envs.errors import UsageError, check_choice, closed_on_failure
+from sim2real_envs import TASKS
+from sim2real_envs.errors import UsageError, closed_on_failure
+from sim2real_envs.registry import UNITY, find_task, task_type
+from sim2real_envs.user_code import import_file
 from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.mask_noise import Noise
 from sim2real_wrappers.segmentation import Segmentation
@@ -65,9 +64,13 @@ class Policy(ABC):
         return keywords
 
 
+def is_unity(keywords: dict[str, Any]) -> bool:
+    return keywords.get("backend") == "unity"
+
+
 def make_world(make: Any, task: str, defaults: dict[str, Any], keywords: dict[str, Any]) -> AnyEnv:
     """With `gym.make` or `gym.make_vec`. A Unity scene takes none of the defaults."""
-    if keywords.get("backend") == "unity":
+    if is_unity(keywords):
         return make(UNITY, task=task, **{k: v for k, v in keywords.items() if k != "backend"})
     return make(TASKS[task], **defaults | keywords)
 
@@ -84,7 +87,7 @@ class Expert(Policy):
     uses_truth = True
 
     def __init__(self, task: str) -> None:
-        self.task, self._world = check_choice("task", task, TASKS), None
+        self.task, self._world = find_task(task), None
 
     def wrap(self, env: AnyEnv) -> AnyEnv:
         if not hasattr(env.unwrapped, "expert_action"):
@@ -114,7 +117,7 @@ class Controller(Policy):
     uses_truth = False
 
     def __init__(self, task: str, controller: Any, segmenter: Model | None = None) -> None:
-        self.task = check_choice("task", task, TASKS)
+        self.task = find_task(task)
         self._controller, self._segmenter = controller, segmenter
         self._running: dict[int, Any] = {}
         self._dimensions = 3 if segmenter is None else 2
@@ -123,13 +126,7 @@ class Controller(Policy):
     def from_file(
         cls, task: str, path: Path, name: str, segmenter: Model | None = None
     ) -> "Controller":
-        spec = importlib.util.spec_from_file_location(f"_controller_{path.stem}", path)
-        if not path.is_file() or spec is None or spec.loader is None:
-            raise UsageError(f"there is no Python file {path}")
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        sys.path.append(str(path.resolve().parent))  # so that it can import its neighbours
-        spec.loader.exec_module(module)
-        cloudpickle.register_pickle_by_value(module)  # worker processes cannot import it by name
+        module = import_file(path)
         if not callable(getattr(module, name, None)):
             raise UsageError(f"{path} has no function or class {name!r}")
         return cls(task, getattr(module, name), segmenter)
@@ -153,7 +150,9 @@ class Controller(Policy):
             if starts or world not in self._running:
                 is_class = inspect.isclass(self._controller)
                 self._running[world] = self._controller() if is_class else self._controller
-        actions = np.array(
-            [self._running[world](one) for world, one in enumerate(batch)], np.float32
-        )
+        given = [self._running[world](one) for world, one in enumerate(batch)]
+        try:
+            actions = np.array(given, np.float32)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"a controller must return numbers, got {given[0]!r:.80}") from error
         return actions if is_batch else actions[0], None

@@ -12,14 +12,14 @@ import numpy as np
 from sim2real_envs import Camera
 from sim2real_envs.engine.robot import AXIS_NAMES
 from sim2real_envs.errors import UsageError
-from sim2real_envs.files import atomically
+from sim2real_envs.files import atomically, check_pixels
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stage import stages_of
 from sim2real_wrappers.waypoints import Waypoints
 
-from .policy import Policy
+from .policy import Policy, is_unity
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".gif", ".m4v")
 _HEIGHT_PX = 288
@@ -29,7 +29,7 @@ _WAYPOINT, _PATH, _TEXT = (255, 230, 0), (230, 90, 20), (255, 255, 255)
 
 def env_to_film(policy: Policy, **keywords: Any) -> Any:
     """A policy that looks at tiny pictures gets a sharper camera, which its first stage shrinks."""
-    if keywords.get("backend") == "unity":
+    if is_unity(keywords):
         raise UsageError("play films our simulators. To watch a scene, use eval --backend unity")
     camera = getattr(policy, "camera", None)
     if camera and camera.size[1] < 100 and not keywords.keys() & {"cameras", "image_size"}:
@@ -85,6 +85,7 @@ def read_video(path: Path) -> Iterator[np.ndarray]:
     try:
         reader = imageio_ffmpeg.read_frames(str(path.resolve()))
         width, height = next(reader)["size"]
+        check_pixels(height, width)
         for frame in reader:
             yield np.frombuffer(frame, np.uint8).reshape(height, width, 3)
     except (OSError, RuntimeError) as error:

@@ -16,6 +16,8 @@ import cloudpickle
 from sim2real_envs.engine.threads import usable_cores
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically
+from sim2real_envs.registry import USERS_TASKS, register_task
+from sim2real_envs.user_code import users_errors_named
 
 from .progress import progress_bar
 
@@ -52,7 +54,7 @@ class Workers:
         if not jobs:
             return
         with progress_bar(name, len(jobs)) as show:
-            packed = [cloudpickle.dumps((function, job)) for job in jobs]
+            packed = [cloudpickle.dumps((USERS_TASKS, function, job)) for job in jobs]
             for done, finished in enumerate(self._run(packed), 1):
                 show(done)
                 yield finished
@@ -78,6 +80,8 @@ def _written(write: Callable[[Path], Any], without: str) -> dict[str, bytes]:
 def run_job(packed: bytes) -> Any:
     """On one thread, because PyTorch's sums depend on how many it has."""
     os.environ["OMP_NUM_THREADS"] = "1"
-    function, arguments = cloudpickle.loads(packed)
-    with redirect_stdout(sys.stderr):  # stdout is for the command's result
+    tasks, function, arguments = cloudpickle.loads(packed)
+    for task in list(tasks.values()):
+        register_task(task)
+    with users_errors_named(), redirect_stdout(sys.stderr):  # stdout is for the command's result
         return function(*arguments)

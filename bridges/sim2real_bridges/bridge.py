@@ -17,12 +17,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from sim2real_envs import Camera, task_type
+from sim2real_envs import Camera
 from sim2real_envs.detective.tracker import START
 from sim2real_envs.engine.control import CONTROLS
 from sim2real_envs.engine.env import checked_actions
 from sim2real_envs.errors import UsageError, check_choice, check_range
 from sim2real_envs.profiles import Profile
+from sim2real_envs.registry import task_type
 
 from .course import RosTracker
 from .faults import RobotFault
@@ -74,6 +75,8 @@ class RosBridge(gym.Env):
         timeout_s: float = 10.0,
         ros_arguments: Sequence[str] = (),
     ) -> None:
+        if sys.platform == "win32":
+            raise UsageError("the ROS bridge needs Linux or macOS: on Windows, run it in WSL")
         profile = load_profile(robot)
         self.robot, self.task = profile.robot, task_type(task)
         if takeoff and not self.robot.flies:
@@ -83,6 +86,7 @@ class RosBridge(gym.Env):
         self._settings = Settings(
             profile=profile,
             task=task,
+            spread=self.task.spread,
             camera=self.robot.camera.resized(image_size or self.robot.camera.size),
             control=control,
             rate_hz=0,
@@ -149,7 +153,7 @@ class RosBridge(gym.Env):
     def adopt(self, task: str, camera: Camera) -> None:
         """Serve this task, and reproject the robot's pictures into this camera's."""
         self.task = task_type(task)
-        self._change(task=task, camera=camera)
+        self._change(task=task, spread=self.task.spread, camera=camera)
 
     def _change(self, **changes: Any) -> None:
         if self._link is not None:

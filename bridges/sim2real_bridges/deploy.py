@@ -21,7 +21,7 @@ from sim2real_wrappers.stage import stages_of
 
 from .bridge import RosBridge
 from .course import Rescue
-from .link import DEBUG_TOPIC, MASK_TOPIC
+from .settings import DEBUG_TOPIC, MASK_TOPIC
 
 _USUAL_HEIGHT_M = 1.0  # only for drawing a waypoint on the floor
 _REMEMBERED_STEPS = 100_000

@@ -29,10 +29,9 @@ from .guard import Guard
 from .preflight import Preflight, match_camera, require_not_blank, wait_until
 from .profile import TELEPORT_TYPE, Step
 from .sequence import Sequence
-from .settings import Observed, Settings
+from .settings import DEBUG_TOPIC, MASK_TOPIC, Observed, Settings
 from .transport import Fields, Publisher, connect
 
-MASK_TOPIC, DEBUG_TOPIC = "sim2real/mask", "sim2real/debug_image"
 _ODOMETRY = "nav_msgs/Odometry"
 _CLOCK_WAIT_S, _DROP_S = 1.0, 0.4
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP

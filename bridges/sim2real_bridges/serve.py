@@ -16,9 +16,10 @@ import numpy as np
 
 from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_agents.progress import console
-from sim2real_envs import TASKS, task_type
+from sim2real_envs import TASKS
 from sim2real_envs.engine.render import Renderer
 from sim2real_envs.errors import UsageError, check_count, check_range
+from sim2real_envs.registry import find_task, task_type
 
 from . import messages, pictures
 from .deploy import terminate_as_interrupt
@@ -226,6 +227,7 @@ def serve(
         episodes: the default is one of the detective course, and no limit of other tasks.
         speed: publish `/clock`, at up to this many times real time. The course always has one.
     """
+    task = find_task(task)
     if speed is not None:
         check_range("speed", speed, 0.01, 100)
     if task == "detective":

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim2real_envs import Camera, task_type
+from sim2real_envs import Camera
 from sim2real_envs.engine.vehicle import Spread
 
 from .profile import Course, RosProfile
+
+MASK_TOPIC, DEBUG_TOPIC = "sim2real/mask", "sim2real/debug_image"
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Settings:
 
     profile: RosProfile
     task: str
+    spread: Spread
     camera: Camera
     control: str
     rate_hz: float
@@ -37,10 +40,6 @@ class Settings:
         return (
             profile.robot.tilts or self.control == "waypoint" or profile.command_frame == "odometry"
         )
-
-    @property
-    def spread(self) -> Spread:
-        return task_type(self.task).spread
 
     @property
     def course(self) -> Course | None:

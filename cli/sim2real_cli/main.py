@@ -23,7 +23,7 @@ _COMMANDS = {
     "serve-ros": ("robots", "Play a robot on its ROS topics."),
     "serve-unity": ("unity", "Play a Unity scene for ML-Agents."),
     "inspect": ("commands", "Describe a bundle, recording, bag or video."),
-    "bench": ("bench", "Reproduce one table."),
+    "bench": ("bench", "Reproduce one benchmark."),
 }
 
 
@@ -31,6 +31,7 @@ def main(arguments: list[str] | None = None) -> int:
     ours, for_ros = _split(sys.argv[1:] if arguments is None else arguments)
     command = _parse(ours)
     from sim2real_envs.errors import MissingExtraError, UsageError
+    from sim2real_envs.user_code import users_errors_named
 
     if getattr(command, "backend", None) == "unity":  # so that the build is ended too
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -39,10 +40,10 @@ def main(arguments: list[str] | None = None) -> int:
             command.ros_arguments = tuple(for_ros)
         elif for_ros:
             raise UsageError(f"{for_ros[0]} is for ROS, which this command does not use")
-        with redirect_stdout(sys.stderr):  # libraries and users' controllers may print
+        with users_errors_named(), redirect_stdout(sys.stderr):  # users' controllers may print
             result = command.run()
-    except (UsageError, MissingExtraError, OSError) as error:
-        print("error:", *str(error).split(), file=sys.stderr)
+    except (UsageError, MissingExtraError, OSError, MemoryError) as error:
+        print("error:", *(str(error) or "out of memory").split(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

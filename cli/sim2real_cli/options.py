@@ -100,7 +100,7 @@ class PolicyCommand(EnvCommand):
     policy: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="POLICY")]
     """A shipped name, a bundle, expert, or your own controller as file.py:name."""
     task: str = "line"
-    """The task of the expert or of a controller."""
+    """The task of the expert or of a controller, or the .py file of your own task."""
     segmenter: str | None = None
     """An ONNX file, or a policy that has a segmenter, whose masks to act on; or truth."""
 

@@ -9,8 +9,9 @@ import gymnasium as gym
 import tyro
 
 from sim2real_agents import load_policy, load_reader
-from sim2real_envs import TASKS, task_type
+from sim2real_envs import TASKS
 from sim2real_envs.errors import UsageError, check_choice, import_extra
+from sim2real_envs.registry import find_task, task_type
 from sim2real_wrappers import ClueReader
 
 from .options import EnvCommand, new_name
@@ -40,14 +41,14 @@ class Teleop(EnvCommand, BridgeOptions):
     def run(self) -> dict[str, Any]:
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
         session = import_extra("sim2real_bridges.teleop.session", "teleop")
-        task, keywords = check_choice("the task", self.task, TASKS), self.keywords
+        task, keywords = find_task(self.task), self.keywords
         policy = None if self.policy is None else load_policy(self.policy, task)
         if policy and policy.task != task:
             raise UsageError(f"{self.policy} is a policy for the {policy.task} task")
         if policy is None or (task != "detective" and not self.ros):
             keywords.setdefault("image_size", _SIZES.get(task, _USUAL_SIZE))
         if self.ros:
-            env = self._bridge(keywords)
+            env = self._bridge(task, keywords)
             env = policy.wrap_at(env, keywords.get("rate_hz")) if policy else env
         else:
             if any(getattr(self, each.name) != each.default for each in fields(BridgeOptions)):
@@ -60,11 +61,11 @@ class Teleop(EnvCommand, BridgeOptions):
         out = self.out or new_name(f"{task}-recording")
         return session.teleoperate(env, policy, out, self.seed, self.expo, self.keep_still)
 
-    def _bridge(self, keywords: dict[str, Any]) -> Any:
+    def _bridge(self, task: str, keywords: dict[str, Any]) -> Any:
         if self.robot is None:
             raise UsageError("--ros needs --robot, the profile of the robot to drive")
         for key in keywords:
             check_choice(
                 "a key of --set with --ros", key, ["robot", "rate_hz", "control", "image_size"]
             )
-        return self.bridge(keywords.pop("robot"), self.task, **keywords)
+        return self.bridge(keywords.pop("robot"), task, **keywords)

@@ -23,7 +23,7 @@ class Train(EnvCommand, ClusterOptions):
     """Train and evaluate a policy, and write its bundle, a video and TensorBoard logs."""
 
     task: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="TASK")]
-    """line, campus or detective."""
+    """line, campus, detective, or the .py file of your own."""
     algo: str = ""
     """ppo, sac, bc, dagger, or for line cue or rara. The defaults are cue, ppo and dagger."""
     observation: str | None = None

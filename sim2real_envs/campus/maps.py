@@ -12,6 +12,7 @@ import shapely
 from shapely.geometry import shape
 
 from ..errors import UsageError, check_range
+from ..files import read_limited
 
 MAX_SIDE_M, MAX_ROAD_M = 2000.0, 30_000.0
 _MAX_BYTES, _MAX_FEATURES = 20_000_000, 10_000
@@ -53,10 +54,7 @@ def read_map(source: AnyMap) -> Map:
     name = "the map" if isinstance(source, Mapping) else f"the map {source}"
     try:
         if not isinstance(source, Mapping):
-            path = Path(source).expanduser()
-            if path.stat().st_size > _MAX_BYTES:
-                raise UsageError(f"it is over {_MAX_BYTES // 10**6} MB")
-            source = json.loads(path.read_bytes())
+            source = json.loads(read_limited(Path(source).expanduser(), _MAX_BYTES))
         return _from_features(source)
     except (OSError, ValueError, TypeError, RecursionError) as error:
         raise UsageError(f"in {name}: {error}") from error

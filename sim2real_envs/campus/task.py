@@ -1,5 +1,6 @@
 """The campus-driving task and its two envs."""
 
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -7,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
-from ..engine.robot import AnyRobot, find_robot
+from ..engine.robot import AnyRobot
 from ..engine.scene import Layout, Scene
 from ..engine.task import Task, Worlds
 from ..errors import UsageError, check_choice, check_count, check_range
@@ -50,7 +51,7 @@ class CampusDriving(Task):
         reward: str = "progress",
         robot: AnyRobot = default_robot,
     ) -> None:
-        self.robot = find_robot(robot)
+        super().__init__(robot)
         if self.robot.flies:
             raise UsageError(f"the campus is for driving, and {self.robot.name} is a drone")
         self._busy = check_range("obstacles", obstacles, 0, 1)
@@ -70,6 +71,11 @@ class CampusDriving(Task):
                 f"the map's roads lead only {longest_m:.0f} m from any start, and a drive "
                 f"needs {roads.ROOM_M:g} m: lengthen or join them"
             )
+
+    @classmethod
+    def portable(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """A policy is not evaluated on the maps that it trained on, either."""
+        return {name: keywords[name] for name in ("obstacles", "reward") if name in keywords}
 
     def _drives_for(self, count: int) -> world.Drives:
         nodes = np.zeros((count, self._atlas.sheets["nodes"].max()), roads.NODE)

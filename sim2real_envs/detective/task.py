@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
-from ..engine.robot import AnyRobot, find_robot
+from ..engine.robot import AnyRobot
 from ..engine.scene import Layout
 from ..engine.task import Task, Worlds
 from ..engine.vehicle import Spread
@@ -39,7 +39,7 @@ class Detective(Task):
         start: str = "beginning",
         robot: AnyRobot = default_robot,
     ) -> None:
-        self.robot = find_robot(robot)
+        super().__init__(robot)
         if self.robot.flies:
             raise UsageError(f"the detective drives, and {self.robot.name} is a drone")
         self.edition = int(check_choice("edition", str(edition), list(map(str, course.EDITIONS))))

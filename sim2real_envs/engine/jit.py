@@ -32,6 +32,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     numba.config.CACHE_DIR = str(ours)  # Numba reads this once, while it decorates
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder can be written
+        return numba.njit(**_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = theirs
 

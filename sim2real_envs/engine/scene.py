@@ -150,9 +150,13 @@ class Layout(NamedTuple):
 
     @staticmethod
     def empty(worlds: int, materials: int, instances: int, tubes: int) -> "Layout":
+        """In daylight, with white materials, and with nothing placed."""
+        daylight = (0.48, 0.36, 0.8), 0.5, 0.5, (0.8, 0.85, 0.92), (0.47, 0.65, 0.9), 1.0
+        plain = np.zeros((worlds, materials), MATERIAL)
+        plain["colour"], plain["texture"], plain["texture_repeats"] = 1, NO_TEXTURE, 1
         return Layout(
-            np.zeros(worlds, LIGHT),
-            np.zeros((worlds, materials), MATERIAL),
+            np.array([daylight] * worlds, LIGHT),
+            plain,
             np.zeros((worlds, instances), INSTANCE),
             np.zeros((worlds, tubes), TUBE),
         )

@@ -21,7 +21,7 @@ from .terrain import set_down
 from .vehicle import PHYSICS_HZ, SIMULATED_CONTROLS, VEHICLE, Spread, Timing, launch, send, stand
 
 BACKENDS = {"native": "sim2real_envs.engine.backend", "pybullet": "sim2real_envs.bullet.backend"}
-MAX_WORLDS = 16384
+MAX_WORLDS, MAX_BATCH_PIXELS = 16384, 10**9
 
 Cameras = str | Camera | Sequence[str] | Mapping[str, str | Camera]
 
@@ -54,6 +54,12 @@ class Simulator:
         self._blur = check_range("blur", blur, 0, 0.1)
         self.robot = task.robot
         self.cameras = _choose_cameras(cameras, self.robot, image_size)
+        pixels = count * sum(math.prod(camera.size) for camera in self.cameras.values())
+        if pixels > MAX_BATCH_PIXELS:
+            raise UsageError(
+                f"a batch would have {pixels:,} pixels, and the limit is {MAX_BATCH_PIXELS:,}: "
+                "lower num_envs or image_size"
+            )
         self.everyone = np.arange(count)
         self.worlds = Worlds(task.allocate(count), np.zeros(count, BODY), np.zeros(count, EPISODE))
         self.vehicles = np.zeros(count, VEHICLE)
@@ -68,7 +74,7 @@ class Simulator:
         self._timing = Timing.of(actual, self.robot)
         mounted = {n: c.moved_as(self.robot.camera, actual.camera) for n, c in self.cameras.items()}
         backend_type = import_extra(BACKENDS[backend], backend).Backend
-        self.backend = backend_type(task, self.worlds, self.vehicles, mounted, threads)
+        self.backend = backend_type(task, self.worlds, self.vehicles, mounted, min(threads, count))
 
     def configure(
         self, control: str, rate_hz: float, action_scale: Sequence[float] | None = None

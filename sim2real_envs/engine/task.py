@@ -1,12 +1,13 @@
 """What a task gives the core: a scene and rules, written once on arrays of N worlds."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .robot import Robot
+from .robot import AnyRobot, Robot, find_robot
 from .scene import XYZ, Layout, Scene, record
 from .terrain import Terrain
 from .vehicle import Spread
@@ -27,11 +28,18 @@ class Worlds(NamedTuple):
     bodies: np.ndarray
     episodes: np.ndarray
 
+    def rng(self, world: int) -> np.random.Generator:
+        """Random numbers for a task in plain NumPy, from that world's own stream."""
+        rng = np.random.default_rng(self.episodes["stream"][world])
+        self.episodes["stream"][world] = rng.integers(2**63)
+        return rng
+
 
 class Task(ABC):
     """Its methods take `which`, the indices of the worlds to work on.
 
-    They draw random numbers from `episode.stream` alone, so that no world depends on its batch.
+    They draw random numbers from `worlds.rng`, or in compiled code from `episode.stream`, so that
+    no world depends on its batch. `docs/tasks.md` is the guide to writing one.
     """
 
     name: ClassVar[str]
@@ -52,6 +60,16 @@ class Task(ABC):
     terrain: Terrain | None = None
     """What a ground robot rides on and bumps into. Without it the floor is level and clear."""
     time_limit_s: float
+
+    def __init__(self, robot: AnyRobot | None = None) -> None:
+        """A subclass's parameters are its env's keywords."""
+        self.robot = find_robot(self.default_robot if robot is None else robot)
+
+    @classmethod
+    def portable(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of its keywords that a bundle may keep. None may name a file."""
+        own = inspect.signature(cls).parameters.keys() - {"robot"}
+        return {name: value for name, value in keywords.items() if name in own}
 
     @abstractmethod
     def allocate(self, count: int) -> Layout:

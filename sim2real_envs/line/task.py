@@ -1,17 +1,18 @@
 """The line-following task and its two envs."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..engine.env import TaskEnv, TaskVectorEnv
-from ..engine.robot import AnyRobot, find_robot
+from ..engine.robot import AnyRobot
 from ..engine.scene import Layout, Mesh, Scene
 from ..engine.task import Task, Worlds
 from ..errors import UsageError, check_choice, check_count
 from . import room, routes, rules, world
 from .colours import parse_colour, random_colour, shades_of
-from .floors import Floor, floor_textures
+from .floors import FLOOR_NAMES, Floor, floor_textures
 
 _SLOWEST_PACE_MPS = 0.2
 _FLOOR_MARGIN_M = 40.0
@@ -38,7 +39,7 @@ class LineFollowing(Task):
         robot: AnyRobot | None = None,
     ) -> None:
         usual = _USUAL_ROBOTS[check_choice("vehicle", vehicle or "drone", _USUAL_ROBOTS)]
-        self.robot = find_robot(usual if robot is None else robot)
+        super().__init__(usual if robot is None else robot)
         if vehicle not in (None, self.robot.vehicle):
             raise UsageError(
                 f"vehicle is {vehicle!r}, but {self.robot.name} is a {self.robot.vehicle} vehicle"
@@ -74,6 +75,12 @@ class LineFollowing(Task):
         self.scene = Scene([ground, *room.room_meshes()], textures)
         pace_mps = min(_SLOWEST_PACE_MPS, 0.6 * self.robot.speed_limits[0])
         self.time_limit_s = 5 + self._capacity * routes.SPACING_M / pace_mps
+
+    @classmethod
+    def portable(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        kept = super().portable(keywords)
+        floor = kept.pop("floor", None)
+        return kept | ({"floor": floor} if isinstance(floor, str) and floor in FLOOR_NAMES else {})
 
     def allocate(self, count: int) -> Layout:
         size, strays = (count, self._capacity), self._design.strays

@@ -9,7 +9,8 @@ from typing import Any
 
 import tomli
 
-from ..errors import UsageError, check_choice, check_range
+from ..errors import UsageError, check_choice, check_range, check_version
+from ..files import read_limited
 
 FORMAT_VERSION = 1
 _MAX_BYTES = 100_000
@@ -69,14 +70,8 @@ def read_profile(profile: Profile) -> Iterator[Table]:
             f"there is no robot {str(profile)!r}: give one of {', '.join(shipped)}, or a TOML file"
         )
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise UsageError(f"it is over {_MAX_BYTES} bytes")
-        top = Table(tomli.loads(path.read_text(encoding="utf-8-sig")))
-        version = top.get("format_version", int)
-        if version != FORMAT_VERSION:
-            raise UsageError(
-                f"format_version is {version!r}, and this release reads {FORMAT_VERSION}"
-            )
+        top = Table(tomli.loads(read_limited(path, _MAX_BYTES).decode("utf-8-sig")))
+        check_version("it", top.get("format_version", int), FORMAT_VERSION)
         yield top.allow("format_version", "name", "vehicle", "motion", "cameras", "ros")
     except (ValueError, RecursionError) as error:
         raise UsageError(f"in the profile {profile}: {error}") from error

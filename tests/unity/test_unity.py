@@ -14,7 +14,8 @@ from sim2real_agents import load_policy
 from sim2real_bridges import UnityBridge, UnityError, UnityVectorBridge
 from sim2real_bridges.unity import protocol
 from sim2real_bridges.unity.sensors import Palette
-from sim2real_envs import TASKS, UNITY, UsageError
+from sim2real_envs import TASKS, UsageError
+from sim2real_envs.registry import UNITY
 from sim2real_wrappers import SegmentationObservation
 
 SMALL = "--set", "image_size=32,48"

@@ -3,12 +3,10 @@
 import copy
 import json
 import logging
-import os
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,6 @@ import torch
 from torch import nn
 
 from sim2real_envs.errors import UsageError
-from sim2real_envs.line.floors import FLOOR_NAMES
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.mask_noise import Noise
 from sim2real_wrappers.stage import stages_of
@@ -107,27 +104,12 @@ def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
         action_scale=world.action_scale.tolist(),
         stages=stages,
         networks=networks,
-        env_keywords=_storable(world.task_keywords),
+        env_keywords=_as_json(world.task.portable(world.task_keywords)),
         origin={
             "versions": {name: version(name) for name in ("sim2real-envs", "torch", "gymnasium")}
         },
     )
 
 
-def _storable(keywords: dict[str, Any]) -> dict[str, Any]:
-    """The keywords as JSON holds them, less pictures, maps and the choice of training maps."""
-    small: dict[str, Any] = {
-        key: value
-        for key, value in keywords.items()
-        if key not in ("unseen", "maps")
-        and (key not in ("floor", "map") or isinstance(value, str | os.PathLike))
-    }
-    if isinstance(small.get("map"), str | os.PathLike):
-        small["map"] = Path(small["map"]).expanduser().resolve()
-    if "floor" in small and small["floor"] not in FLOOR_NAMES:
-        small["floor"] = Path(small["floor"]).expanduser().resolve()
-    return json.loads(
-        json.dumps(
-            small, default=lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v.tolist()
-        )
-    )
+def _as_json(keywords: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(keywords, default=lambda array: array.tolist()))

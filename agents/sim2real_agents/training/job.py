@@ -10,28 +10,26 @@ from typing import Any
 
 import gymnasium as gym
 
-from sim2real_envs import TASKS
-from sim2real_envs.detective.course import EDITIONS
 from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.engine.threads import usable_cores
 from sim2real_envs.errors import UsageError, check_choice, check_count
 from sim2real_envs.files import write_json
+from sim2real_envs.registry import find_task
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.stage import attach
 
 from ..bundle import Bundle
 from ..evaluation import EVALUATION_SEED, evaluate
-from ..policy import make_world
+from ..policy import is_unity, make_world
 from ..video import env_to_film, film, write_video
 from .cue import CueLearner
-from .detective import driver_cameras, with_reader
 from .imitation import Demonstrations, imitate
-from .observations import OBSERVATIONS, env_defaults, observed
-from .recipes import RECIPES, CueRecipe, ImitationRecipe, changed
+from .plans import OBSERVATIONS, Plan, plan_for
+from .recipes import CueRecipe, ImitationRecipe, changed
 from .reinforcement import reinforce
 from .run import Run
 
-_WORLDS, _TRAINING_MAPS = 64, 200
+_WORLDS = 64
 
 
 @dataclass(frozen=True)
@@ -58,9 +56,9 @@ class Job:
     _worlds: ExitStack = field(default_factory=ExitStack, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        check_choice("the task", self.task, TASKS)
+        vars(self)["task"] = find_task(self.task)
         check_count("seed", self.seed, 0, 2**32 - 1)
-        vars(self)["algo"] = self.algo or next(iter(RECIPES[self.task]))
+        vars(self)["algo"] = self.algo or next(iter(self.plan.recipes))
         if self.recordings and self.algo != "bc":
             raise UsageError("recordings are for --algo bc")
         if self.is_in_unity and self.algo not in ("ppo", "sac") and not self.recordings:
@@ -89,38 +87,38 @@ class Job:
 
     @property
     def is_in_unity(self) -> bool:
-        return self.keywords.get("backend") == "unity"
+        return is_unity(self.keywords)
+
+    @property
+    def plan(self) -> Plan:
+        return plan_for(self.task)
 
     @property
     def recipe(self) -> Any:
-        recipes = RECIPES[self.task]
+        recipes = self.plan.recipes
         recipe = recipes[check_choice(f"an algo for {self.task}", self.algo, recipes)]
         if isinstance(recipe, ImitationRecipe) and self.observation in ("masks", "waypoints"):
             return changed(recipe, self.changes | {"network": "small", "disguise": False})
         return changed(recipe, self.changes)
 
+    @property
+    def evaluation_keywords(self) -> dict[str, Any]:
+        """Those that the bundle cannot keep, because they name a scene or a file."""
+        files = {key: self.keywords[key] for key in ("map", "floor") if key in self.keywords}
+        return self.keywords if self.is_in_unity else files
+
     def make_envs(self, num_envs: int, force: dict[str, Any] | None = None, **defaults: Any) -> Any:
         """The job's keywords win over `defaults`, and `force` over both."""
-        keywords, shrunk = self.keywords | (force or {}), None
-        if self.task == "detective":
-            defaults["start"] = "anywhere"
-        if self.task == "campus":
-            defaults |= {"maps": _TRAINING_MAPS, "reward": "coached"}
-        has_camera = keywords.keys() & {"cameras", "image_size"}
-        if self.task == "detective" and self.observation == "pixels" and not has_camera:
-            robot = find_robot(keywords.get("robot", "enph353"))
-            defaults["cameras"], shrunk = driver_cameras(robot, getattr(self.recipe, "network", ""))
-        else:
-            defaults = env_defaults(self.task, self.observation) | defaults
+        keywords, plan = self.keywords | (force or {}), self.plan
+        view, shrunk = plan.view(self.observation, self.recipe, keywords)
+        defaults = view | defaults | dict(plan.keywords)
         if self.is_in_unity:  # the scene decides how many agents there are
             keywords = {"num_envs": None, "image_size": defaults.get("image_size")} | keywords
             keywords["seed"] = 2**30 + self.seed  # far from evaluation's
         envs = make_world(gym.make_vec, self.task, defaults | {"num_envs": num_envs}, keywords)
         self._worlds.callback(envs.close)
         envs = attach(envs, CameraMatch(shrunk)) if shrunk else envs
-        return (
-            observed(envs, self.observation, self.recipe.mask_noise) if self.observation else envs
-        )
+        return plan.observed(envs, self.observation, self.recipe)
 
     def open_run(self, folder: Path, resume: bool = False) -> Run:
         settings = {
@@ -143,9 +141,7 @@ class Job:
         if isinstance(recipe, CueRecipe):
             return CueLearner(self.make_envs, recipe, run).learn()
         if isinstance(recipe, ImitationRecipe):
-            variants: list[Any] = (
-                [{"edition": e} for e in EDITIONS] if self.task == "detective" else [{}]
-            )
+            variants: Any = self.plan.variants
             batches = [self.make_envs(_WORLDS, threads=usable_cores(), **v) for v in variants]
             read: Any = self.read_recordings
             shown = read(self.recordings, batches[0]) if self.recordings else None
@@ -153,10 +149,7 @@ class Job:
         else:
             bundle = reinforce(self.make_envs, recipe, run)
         asked = {key: value for key, value in bundle.env_keywords.items() if key in self.keywords}
-        bundle = replace(bundle, env_keywords=asked)
-        if self.task == "detective":
-            return with_reader(bundle, run, recipe.letter_steps)
-        return bundle
+        return self.plan.finished(replace(bundle, env_keywords=asked), recipe, run)
 
 
 def train(
@@ -167,9 +160,9 @@ def train(
     command: str | None = None,
 ) -> dict[str, Any]:
     """Fill `folder` with `bundle/`, `video.mp4`, `results.json`, `logs/` and `checkpoints/`."""
-    if episodes is None:  # RARA's network, and a reader's large pictures, take far longer
+    if episodes is None:  # RARA's network takes far longer
         is_slow = getattr(job.recipe, "network", None) == "residual"
-        episodes = 16 if is_slow else 32 if job.task == "detective" else 200
+        episodes = 16 if is_slow else job.plan.episodes
     started_s = time.monotonic()
     check_count("episodes", episodes)
     run = job.open_run(folder, resume)
@@ -181,12 +174,12 @@ def train(
             )
         learning_s = time.monotonic() - started_s
         bundle = Bundle.load(folder / "bundle")  # what is measured is what was saved
-        results = evaluate(bundle, episodes, **job.keywords if job.is_in_unity else {})
+        results = evaluate(bundle, episodes, **job.evaluation_keywords)
         run.log("evaluation/success_rate", results["success_rate"], 0)
     finally:
         run.close()
     if not job.is_in_unity:
-        frames = film(bundle, env_to_film(bundle), [EVALUATION_SEED])
+        frames = film(bundle, env_to_film(bundle, **job.evaluation_keywords), [EVALUATION_SEED])
         write_video(folder / "video.mp4", frames, bundle.rate_hz)
     results |= {key: value for key, value in bundle.origin.items() if key == "letter_accuracy"}
     results |= {"learning_seconds": learning_s, "total_seconds": time.monotonic() - started_s}

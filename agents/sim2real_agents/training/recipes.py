@@ -207,7 +207,7 @@ class ImitationRecipe(_ActionRecipe):
     """The largest disturbance to the actions flown."""
     longest_steps: int = 250
     disguise: bool = False
-    """Shift the pictures' colours, and cover street."""
+    """Shift the pictures' colours, and cover patches."""
 
     def __post_init__(self) -> None:
         _require_positive(self, "rounds", "frames", "steps", "memory", "letter_steps")
@@ -215,11 +215,11 @@ class ImitationRecipe(_ActionRecipe):
         check_count("batch", self.batch, 2)
 
 
-_LEARNERS: dict[str, Any] = {
+LEARNERS: dict[str, Any] = {
+    "dagger": ImitationRecipe(rounds=4, frames=30_000, steps=1_200, wobble=0.2),
+    "bc": ImitationRecipe(),
     "ppo": PpoRecipe(),
     "sac": SacRecipe(),
-    "bc": ImitationRecipe(),
-    "dagger": ImitationRecipe(rounds=4, frames=30_000, steps=1_200, wobble=0.2),
 }
 _DETECTIVE = ImitationRecipe(
     rounds=40,
@@ -246,7 +246,7 @@ _PAPER_DETECTIVE = ImitationRecipe(
     wobble=0.35,
     longest_steps=45,
 )
-_CAMPUS: dict[str, Any] = {
+CAMPUS: dict[str, Any] = {
     "ppo": PpoRecipe(
         steps=3_500_000,
         worlds=256,
@@ -275,14 +275,10 @@ _CAMPUS: dict[str, Any] = {
         street=True,
     ),
 }
-_CAMPUS |= {algo: replace(_LEARNERS[algo], mask_noise=1.0) for algo in ("bc", "dagger")}
-RECIPES: dict[str, dict[str, Any]] = {
-    "line": {"cue": CueRecipe(), "rara": RARA} | _LEARNERS,
-    "campus": _CAMPUS,
-    "detective": {"dagger": _DETECTIVE, "bc": _PAPER_DETECTIVE}
-    | {algo: _LEARNERS[algo] for algo in ("ppo", "sac")},
+CAMPUS |= {algo: replace(LEARNERS[algo], mask_noise=1.0) for algo in ("bc", "dagger")}
+DETECTIVE = {"dagger": _DETECTIVE, "bc": _PAPER_DETECTIVE} | {
+    algo: LEARNERS[algo] for algo in ("ppo", "sac")
 }
-"""By task, then algorithm. Each task's first is its default."""
 
 
 def changed(recipe: Any, changes: dict[str, Any]) -> Any:

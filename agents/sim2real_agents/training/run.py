@@ -116,7 +116,10 @@ class Run:
             f"{name}/{key}": t for name, part in parts.items() for key, t in _tensors(part).items()
         }
         with atomically(self._checkpoint(phase)) as scratch:
-            save_file(tensors, scratch, {"step": str(step)})
+            try:
+                save_file(tensors, scratch, {"step": str(step)})
+            except safetensors.SafetensorError as error:  # such as a full disk
+                raise UsageError(f"cannot save {self._checkpoint(phase)}: {error}") from error
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:

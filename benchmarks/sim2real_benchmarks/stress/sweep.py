@@ -18,7 +18,7 @@ from .factors import Factor, factors_for
 
 SAFE_SHARE = 0.75
 """A value is safe while success stays at this share of the nominal rate."""
-_EPISODES = {"line": 16, "campus": 4, "detective": 4}  # fewer where each takes seconds
+_EPISODES = {"campus": 4, "detective": 4}  # fewer where each takes seconds
 _BULLET_SHARE = 1 / 6
 
 
@@ -121,7 +121,8 @@ def stress(
     **keywords: Any,
 ) -> Report:
     """Keywords go to the env. `robot` is marked on each curve, and is also tried whole."""
-    episodes = check_count("episodes", _EPISODES[policy.task] if episodes is None else episodes)
+    usual = _EPISODES.get(policy.task, 16)
+    episodes = check_count("episodes", usual if episodes is None else episodes)
     bullet_episodes = bullet_episodes or max(1, round(episodes * _BULLET_SHARE))
     theirs: Robot | None = find_robot(robot) if robot else None
     with closing(policy.make_env(**keywords)) as env:

@@ -29,6 +29,7 @@ class Session:
         self._env, self._world, self._policy = env, env.unwrapped, policy
         self._recorder, self._seeds, self._is_new = recorder, seeds, True
         self._observation: Any = None
+        self._picture: Any = None
         self._is_robot = isinstance(self._world, RosBridge)
         self._clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
         self.commands = {"record", "save", "discard", "restart"}
@@ -44,7 +45,7 @@ class Session:
             self._env.step(self._by_hand(np.zeros(4)))
         self._restart()
         window.open()
-        window.draw(world.draw("colour"), np.zeros(2), self._lit, [])  # the first is slow
+        window.draw(self._picture, np.zeros(2), self._lit, [])  # the first is slow
         while "quit" not in (commands := window.commands()):
             for command in commands:
                 self._obey(command)
@@ -52,12 +53,12 @@ class Session:
             is_by_hand = controls.is_touched or "policy" not in self._lit
             if self._policy and not is_by_hand:
                 action, _ = self._policy.predict(self._observation, episode_start=self._is_new)
-            picture = world.draw("colour")
+            picture = self._picture
             is_wanted = action.any() or controls.is_waiting or keeps_still
             self._observation, reward, terminated, truncated, self._info = self._env.step(action)
-            self._is_new = False
+            self._picture, self._is_new = world.draw("colour"), False
             if "record" in self._lit and is_by_hand and is_wanted:
-                self._recorder.add(picture, action, reward, terminated, world.draw("colour"))
+                self._recorder.add(picture, action, reward, terminated, self._picture)
             else:
                 self._recorder.skip()
             stick = action[[1 if world.control == "waypoint" else -1, 0]]
@@ -89,7 +90,7 @@ class Session:
     def _restart(self) -> None:
         self._recorder.skip()
         self._observation, self._info = self._env.reset(seed=next(self._seeds))
-        self._is_new = True
+        self._picture, self._is_new = self._world.draw("colour"), True
         if "freeze" in self._lit:
             self._world.task.freeze_npcs()
 

@@ -9,9 +9,8 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from sim2real_envs import Camera, task_type
+from sim2real_envs import Camera
 from sim2real_envs.engine.camera import resized
-from sim2real_envs.engine.env import checked_actions
 from sim2real_envs.engine.robot import AnyRobot, find_robot
 from sim2real_envs.errors import (
     UsageError,
@@ -21,10 +20,12 @@ from sim2real_envs.errors import (
     closed_on_failure,
     import_extra,
 )
+from sim2real_envs.registry import task_type
 
+from .actions import action_space, action_tuple
 from .sensors import Palette, sensors_of
 from .slots import Slot, Slots
-from .specs import ActionTuple, UnityError
+from .specs import UnityError
 
 _EXACT_SEEDS = 2**24  # a parameter is a float32
 
@@ -163,7 +164,7 @@ class _Scene:
             observed = spaces.Box(0, len(self.task.classes) - 1, size, np.uint8)
         elif self._camera:
             observed = spaces.Box(0, 255, (*self._camera.size, 3), np.uint8)
-        self._set_spaces(observed, _action_space(*self._slots.spec.action_spec))
+        self._set_spaces(observed, action_space(*self._slots.spec.action_spec))
 
     def _set_spaces(self, observed: spaces.Space, acted: spaces.Space) -> None:
         self.observation_space, self.action_space = observed, acted
@@ -180,7 +181,7 @@ class _Scene:
     def _act(self, actions: Any, idle: np.ndarray) -> list[Slot]:
         if not self._has_reset:
             raise gym.error.ResetNeeded("call reset() before step()")
-        given = _action_tuple(actions, len(idle), *self._slots.spec.action_spec)
+        given = action_tuple(actions, len(idle), *self._slots.spec.action_spec)
         given.continuous[:] *= self._gains
         with closed_on_failure(self):
             slots = self._slots.step(given, idle)
@@ -300,31 +301,3 @@ def _first(batch: Any) -> Any:
     if isinstance(batch, dict):
         return {key: _first(value) for key, value in batch.items()}
     return batch[0] if batch.ndim > 1 else batch.item()
-
-
-def _action_space(axes: int, branches: tuple[int, ...]) -> spaces.Space:
-    continuous = spaces.Box(-1, 1, (axes,), np.float32)
-    if not branches:
-        return continuous
-    discrete = (
-        spaces.MultiDiscrete([*branches]) if len(branches) > 1 else spaces.Discrete(branches[0])
-    )
-    return spaces.Dict(continuous=continuous, discrete=discrete) if axes else discrete
-
-
-def _action_tuple(actions: Any, count: int, axes: int, branches: tuple[int, ...]) -> ActionTuple:
-    parts: Any = {"continuous": np.zeros((count, 0)), "discrete": np.zeros((count, 0))}
-    if not (axes and branches):
-        parts["discrete" if branches else "continuous"] = actions
-    elif isinstance(actions, Mapping) and actions.keys() == parts.keys():
-        parts = actions
-    else:
-        raise UsageError("a hybrid action is a dict with the keys continuous and discrete")
-    shape = (count,) if len(branches) == 1 else (count, len(branches))
-    choices = checked_actions(parts["discrete"], shape).reshape(count, len(branches))
-    if ((choices % 1 != 0) | (choices < 0) | (choices >= branches)).any():
-        raise UsageError(
-            f"discrete actions are whole numbers below {branches}, got {choices.tolist()}"
-        )
-    continuous = checked_actions(parts["continuous"], (count, axes)).clip(-1, 1)
-    return ActionTuple(continuous.astype(np.float32), choices.astype(np.int32))

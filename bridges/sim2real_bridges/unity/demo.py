@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 
 from sim2real_envs.engine.camera import resized
 from sim2real_envs.errors import UsageError
+from sim2real_envs.files import read_limited
 from sim2real_wrappers.camera_match import camera_of
 
 from .decoding import behavior_spec, steps_of
@@ -42,9 +43,7 @@ class Demo(NamedTuple):
 
 
 def read_demo(path: Path) -> Demo:
-    if path.stat().st_size > _MAX_BYTES:
-        raise UsageError(f"{path} is over the limit of {_MAX_BYTES / 1e9:g} GB")
-    stream = io.BytesIO(path.read_bytes())
+    stream = io.BytesIO(read_limited(path, _MAX_BYTES))
 
     def read(kind: Any) -> Any:
         if (message := proto.parse_length_prefixed(kind, stream)) is None:

@@ -11,6 +11,7 @@ import numpy as np
 from sim2real_agents.progress import console
 from sim2real_envs import TASKS
 from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
+from sim2real_envs.registry import find_task
 
 from . import protocol
 from .protocol import Message
@@ -41,7 +42,7 @@ class Player:
         self._sensors = sorted({check_choice("a sensor", name, _LAYERS) for name in sensors})
         if not self._sensors:
             raise UsageError("give at least one sensor")
-        check_choice("the task", task, TASKS)
+        task = find_task(task)
         make: Any = gym.make_vec
         self._envs = make(TASKS[task], agents, autoreset_mode="Disabled", **keywords)
         self._world = self._envs.unwrapped

@@ -14,7 +14,7 @@ from sim2real_envs import Camera, Layout, Mesh, Scene, Task, UsageError, registe
 FLOOR, NEXT_GATE, LATER_GATE = range(3)  # materials
 HALF_SIDE_M, BAR_RADIUS_M, DRONE_RADIUS_M = 0.6, 0.05, 0.2
 STRAY_M = 5.0
-FRONT_CAMERA = Camera(size=(100, 100), fov_deg=100)
+FRONT_CAMERA = Camera(size=(200, 200), fov_deg=100)
 # A gate's corners, in half sides to the left and up.
 CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 

@@ -6,6 +6,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 from shapely.geometry import shape
 from stable_baselines3 import PPO
 
@@ -140,11 +142,38 @@ def test_the_papers_reward_and_actions():
 
 def test_a_generated_map_is_geojson_that_drives_the_same(tmp_path):
     path = tmp_path / "campus.geojson"
-    path.write_text(json.dumps(generate_map(0)), encoding="utf-8-sig")
-    given, generated = (
+    path.write_text(json.dumps(generate_map(0), indent=1), encoding="utf-8-sig", newline="\r\n")
+    read, generated = (
         gym.make(CAMPUS, **how).reset(seed=0)[0] for how in ({"map": path}, {"maps": 1})
     )
-    np.testing.assert_array_equal(given, generated)
+    np.testing.assert_array_equal(read, generated)
+
+
+_spots = st.tuples(*[st.integers(-3, 3).map(lambda n: 25 * n) | st.floats(-90, 90)] * 2)
+_features = st.builds(
+    lambda kind, points, size: {
+        "geometry": {"type": "LineString", "coordinates": points}
+        if kind == "road"
+        else {"type": "Polygon", "coordinates": [points + points[:1]]},
+        "properties": {"kind": kind, "width": size, "hedge": True},
+    },
+    st.sampled_from(["road", "road", "building", "green"]),
+    st.lists(_spots, min_size=3, max_size=4),
+    st.sampled_from([None, 2, 6, 30]),
+)
+
+
+@given(st.lists(_features, min_size=1, max_size=4))
+def test_any_map_drives_or_is_refused_with_a_cause(features):
+    try:
+        env = gym.make(CAMPUS, map=collection(*features), image_size=(16, 16))
+    except UsageError as error:
+        assert "map" in str(error)
+        return
+    env.reset(seed=0)
+    for _ in range(10):
+        _, reward, _, _, info = env.step(env.expert_action())
+        assert np.isfinite([reward, *info["pose"], *info["waypoint"]]).all()
 
 
 @pytest.mark.parametrize(

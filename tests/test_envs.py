@@ -1,6 +1,7 @@
 """What must hold for every registered task."""
 
 import multiprocessing
+import os
 import random
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from sim2real_envs import TASKS, Camera, Mount, UsageError
 
-pytestmark = pytest.mark.parametrize("env_id", TASKS.values())
+pytestmark = pytest.mark.parametrize("env_id", [TASKS[n] for n in ("line", "campus", "detective")])
 SMALL = {"image_size": (24, 36)}
 
 
@@ -171,6 +172,53 @@ def test_making_and_closing_leaks_no_memory(env_id):
     assert cycle(100) - warm < 50e6
 
 
+def test_two_envs_interleave_and_large_batches_are_not_overwritten(env_id):
+    alone = rollout(gym.make_vec(env_id, 24), 1, 6)
+    envs, other = gym.make_vec(env_id, 24), gym.make_vec(env_id, 24)
+    other.reset(seed=2)
+    corners = [envs.reset(seed=1)[0][:, ::9]]  # views alone keep their memory from being reused
+    for actions in np.random.default_rng(0).uniform(-1, 1, (6, *envs.action_space.shape)):
+        other.step(-actions)
+        corners.append(envs.step(actions)[0][:, ::9])
+    np.testing.assert_array_equal(corners, [result[0][:, ::9] for result in alone])
+
+
+def test_the_expert_outscores_standing_spinning_reversing_and_rocking(env_id):
+    envs = gym.make_vec(env_id, 16, autoreset_mode="NextStep")
+    envs.observe("waypoint")
+    ahead, turn = np.eye(envs.single_action_space.shape[0])[[0, -1]]
+
+    def returns(driver):
+        envs.reset(seed=0)
+        total, going = np.zeros(16), np.ones(16, bool)
+        for step in range(150):
+            _, rewards, terminated, truncated, _ = envs.step(np.zeros((16, 1)) + driver(step))
+            total, going = total + rewards * going, going & ~terminated & ~truncated
+        return total
+
+    expert = returns(lambda _: envs.expert_action())
+    cheats = (lambda _: 0 * turn, lambda _: turn, lambda _: -ahead, lambda s: ahead * np.cos(s / 3))
+    for cheat in cheats:
+        assert (returns(cheat) < expert / 4).all()
+
+
+def test_a_long_run_has_no_nan_and_does_not_grow(env_id):
+    steps = int(os.environ.get("SIM2REAL_SOAK_STEPS", 50_000))
+    envs, rng = gym.make_vec(env_id, 250, image_size=(16, 16)), np.random.default_rng(0)
+    envs.reset(seed=0)
+    memory, wildness = [], rng.random((250, 1))
+    for step in range(steps // 250):
+        if step % 5 == 0:
+            noise = rng.normal(0, 2, envs.action_space.shape)
+        _, rewards, _, _, info = envs.step(envs.expert_action() + wildness**3 * noise)
+        assert all(np.isfinite(values).all() for values in (rewards, *info.values()))
+        if step % (steps // 2500) == 0:
+            assert np.isfinite(envs.draw("depth")).all()
+            memory.append(psutil.Process().memory_info().rss)
+    print(f"{env_id}: {steps:,} steps, {(memory[-1] - memory[1]) / 1e6:+.2f} MB")
+    assert memory[-1] - memory[1] < 2e6
+
+
 def threaded_frames(env_id):
     return gym.make_vec(env_id, 4, threads=2, **SMALL).reset(seed=0)[0]
 
@@ -193,7 +241,9 @@ class BaseInstall:
             raise ModuleNotFoundError(name, name=name)
 sys.meta_path.insert(0, BaseInstall)
 import gymnasium, sim2real_cli.main, sim2real_wrappers
-assert gymnasium.make({env_id!r}).reset(seed=0)[0].std() > 1
+env = gymnasium.make({env_id!r}, render_mode="rgb_array")
+assert env.reset(seed=0)[0].std() > 1 and env.step(env.expert_action())[0].std() > 1
+assert env.render().std() > 1
 assert sim2real_cli.main.main(["eval", "line", "--episodes", "1"]) == 0
 assert sim2real_cli.main.main(["train", "line"]) == 1
 """

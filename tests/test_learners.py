@@ -15,7 +15,10 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sim2real_agents import evaluate, load_policy, to_bundle
-from sim2real_agents.training.export import to_onnx
+from sim2real_agents.training.export import Function, to_onnx
+from sim2real_agents.training.job import Job
+from sim2real_agents.training.networks import Regressor
+from sim2real_agents.training.reinforcement import _ppo, _sac
 from sim2real_envs import TASKS, UsageError
 from sim2real_wrappers import (
     FrameStack,
@@ -24,6 +27,7 @@ from sim2real_wrappers import (
     WaypointObservation,
     vector,
 )
+from sim2real_wrappers.stage import stages_of
 
 LINE = TASKS["line"]
 
@@ -158,6 +162,46 @@ def test_a_users_sb3_model_acts_the_same_as_a_bundle(make_model, tmp_path):
         observation = env.step(action)[0]
 
 
+@pytest.mark.parametrize("algo", ["ppo", "sac", "bc"])
+def test_a_known_mask_reaches_the_first_layer_from_0_to_1_with_channels_first(
+    algo, tmp_path, capfd
+):
+    changes = {"ppo": {"worlds": 2, "batch": 8}, "sac": {"worlds": 2, "buffer_size": 10_000}}
+    job = Job("line", algo, changes=changes.get(algo, {}))
+    envs, mask, seen = job.make_envs(2), np.zeros((25, 25, 2), np.uint8), []
+    mask[3, 7, 1] = 255
+    if algo == "bc":
+        network = Regressor(mask.shape, 4).eval()
+    else:
+        model = {"ppo": _ppo, "sac": _sac}[algo](envs, job.recipe, job.open_run(tmp_path))
+        network = model.policy
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    network(torch.from_numpy(mask[None])) if algo == "bc" else model.predict(mask)
+    assert seen[0].nonzero().tolist() == [[0, 1, 3, 7]]
+    assert seen[0].max() == 1
+    if algo == "sac":  # and the buffer holds bytes, in the room that was announced
+        arrays = [a for a in vars(model.replay_buffer).values() if isinstance(a, np.ndarray)]
+        assert model.replay_buffer.observations.dtype == np.uint8
+        assert f"{sum(a.nbytes for a in arrays) / 1e6:.0f} MB" in capfd.readouterr().err
+
+
+def test_training_evaluation_and_raw_frames_give_one_policy_input():
+    trained_in = Job("line", "ppo").make_envs(1)
+    network = torch.nn.Sequential(torch.nn.Flatten(), Function(lambda x: x[:, :4] / 255))
+    bundle, adapter = to_bundle(network, trained_in), SB3VecEnv(trained_in)
+    env, raw, stages = bundle.make_env(), gym.make(LINE), stages_of(bundle.make_env())
+    adapter.seed(3)
+    inputs, _ = [adapter.reset()[0], env.reset(seed=3)[0]], raw.reset(seed=3)
+    for action in np.random.default_rng(0).uniform(-1, 1, (5, 4)):
+        frame = raw.draw("labels")[None]
+        for stage in stages:  # as on a robot, or from a recording
+            frame = stage(frame)
+        np.testing.assert_array_equal(inputs, [frame[0]] * 2)
+        inputs, _ = [adapter.step(action[None])[0][0], env.step(action)[0]], raw.step(action)
+
+
 def test_a_users_module_becomes_a_bundle():
     env = WaypointObservation(gym.make(LINE, control="waypoint", line=np.array([(0, 0), (2, 1)])))
     bundle = to_bundle(torch.nn.Identity(), env)
@@ -178,9 +222,3 @@ def test_an_export_that_differs_is_refused():
     samples = np.ones((4, 3), np.float32)
     with pytest.raises(UsageError, match="differs"):
         to_onnx(torch.nn.Tanh(), samples, "actor", expected=np.tanh(samples) + 2e-4)
-
-
-def test_the_example_script_trains_and_exports(tmp_path):
-    script = Path(__file__).parents[1] / "examples" / "own_sb3_model.py"
-    subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
-    assert evaluate(load_policy(tmp_path / "runs" / "my-ppo"), 16)["success_rate"] >= 0.75

@@ -1,11 +1,12 @@
 """ROS's image encodings, and real bags."""
 
+import contextlib
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sim2real_bridges.inputs import named_pictures
@@ -114,3 +115,33 @@ def test_real_bags_read_in_the_right_channel_order(
     )
     (tmp_path / "cut.bag").write_bytes(bag.read_bytes()[:9000])
     assert "cannot read" in cli_error("inspect", tmp_path / "cut.bag")
+
+
+@settings(max_examples=400)
+@given(
+    encoding=st.sampled_from(
+        [
+            "rgb8",
+            "bgra16",
+            "mono8",
+            "bayer_rggb8",
+            "bayer_gbrg16",
+            "yuyv",
+            "nv21",
+            "nv24",
+            "32FC1",
+            "",
+        ]
+    ),
+    sides=st.tuples(*[st.integers(0, 9) | st.just(2**32 - 1)] * 2),
+    step=st.integers(0, 80),
+    length=st.integers(0, 1500),
+)
+def test_any_message_gives_a_picture_of_its_stated_size_or_a_clear_error(
+    encoding, sides, step, length
+):
+    message = SimpleNamespace(encoding=encoding, step=step, data=bytes(length), is_bigendian=0)
+    message.height, message.width = sides
+    with contextlib.suppress(UsageError):
+        picture = decode(message)
+        assert (picture.shape, picture.dtype) == ((*sides, 3), np.uint8)

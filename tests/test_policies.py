@@ -5,10 +5,13 @@ import shutil
 
 import gymnasium as gym
 import numpy as np
+import onnx
 import pytest
+import torch
+from PIL import Image
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from sim2real_agents import evaluate, load_policy
+from sim2real_agents import OnnxModel, evaluate, load_policy
 from sim2real_agents.evaluation import run_episodes, wilson_interval
 from sim2real_envs import TASKS, Camera, Mount, UsageError
 from sim2real_wrappers import SB3VecEnv, SegmentationObservation
@@ -22,6 +25,10 @@ def folder(shipped, tmp_path):
 def edit_manifest(folder, **changes):
     path = folder / "policy.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def link_out(folder):
+    (folder / "actor.onnx").symlink_to((folder / "actor.onnx").rename(folder.parent / "a.onnx"))
 
 
 @pytest.mark.parametrize(
@@ -99,10 +106,13 @@ def test_a_saved_bundle_acts_the_same_and_holds_only_json_and_onnx(shipped, fold
         (lambda f: (f / "policy.json").write_text('{"format_'), "not JSON"),
         (lambda f: (f / "policy.json").write_text("{}"), "lacks 'format_version'"),
         (lambda f: (f / "policy.json").write_text("[" * 100_000), "cannot load"),
-        (lambda f: edit_manifest(f, format_version=99), "version is 99"),
+        (lambda f: edit_manifest(f, format_version=99), "version 99"),
         (lambda f: edit_manifest(f, rate_hz="fast"), "rate_hz"),
         (lambda f: edit_manifest(f, stages=[{"stage": "magic"}]), "stage"),
         (lambda f: edit_manifest(f, networks={"../actor": ""}), "not a network's name"),
+        (lambda f: edit_manifest(f, robot="bebop"), "cannot load"),
+        (lambda f: edit_manifest(f, task="../mine.py"), "not a task's name"),
+        (link_out, "leads out of the folder"),
         (shutil.rmtree, "no policy"),
     ],
 )
@@ -110,6 +120,23 @@ def test_a_damaged_bundle_is_named(folder, damage, cause):
     damage(folder)
     with pytest.raises(UsageError, match=cause):
         load_policy(folder)
+
+
+def test_a_bundle_names_no_file_and_runs_no_code(shipped, folder, tmp_path, monkeypatch):
+    Image.new("RGB", (8, 8), "red").save(tmp_path / "floor.png")
+    outside = {"floor": str(tmp_path), "actual_robot": "missing.toml", "backend": "unity"}
+    edit_manifest(folder, env_keywords=outside)
+    frames = [policy.make_env().reset(seed=0)[0] for policy in (shipped, load_policy(folder))]
+    np.testing.assert_array_equal(*frames)
+
+    monkeypatch.chdir(tmp_path)
+    torch.save(torch.nn.Identity(), "model.zip")
+    with pytest.raises(UsageError, match="no policy"):
+        load_policy("model.zip")
+    weights = onnx.load(folder / "waypoint.onnx")
+    onnx.save(weights, "split.onnx", save_as_external_data=True, location="weights.bin")
+    with pytest.raises(UsageError, match="other files"):
+        OnnxModel.from_file("split.onnx")
 
 
 def test_each_episode_depends_on_its_seed_alone():

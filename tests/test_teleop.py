@@ -117,7 +117,7 @@ def record(folder, task, steps, seeds=(0,), **keywords):
         for _ in range(steps):
             action = env.expert_action()
             after, reward, terminated, *_ = env.step(action + rng.normal(0, 0.2, action.shape))
-            recorder.add(picture, action, reward, terminated, after)
+            recorder.add(picture, action, reward, terminated, after, 1 / env.rate_hz)
             picture = after
         recorder.skip()
     return recorder
@@ -150,6 +150,17 @@ def test_a_journal_that_was_cut_short_keeps_its_whole_frames(tmp_path):
     assert describe(tmp_path / "crashed")["frames"] == 4
     record(tmp_path / "crashed", "line", 3).close()
     assert list(map(len, episodes_of(tmp_path / "crashed"))) == [4, 3]
+
+
+def test_a_recording_keeps_red_and_the_measured_times(tmp_path):
+    recorder = Recorder(tmp_path / "r", gym.make(TASKS["line"]))
+    red = np.full((200, 200, 3), (255, 0, 0), np.uint8)
+    for step_s in (0.1, 0.25):
+        recorder.add(red, np.ones(4), 0.0, False, red, step_s)
+    recorder.close()
+    (episode,) = episodes_of(tmp_path / "r")
+    np.testing.assert_allclose(episode.observations[:, 0, 0], [(255, 0, 0)] * 3, atol=2)
+    np.testing.assert_allclose(episode.infos["time_s"][:, 0], [0, 0.1, 0.35])
 
 
 def test_a_save_that_fails_is_tried_again_with_the_next(tmp_path, monkeypatch):

@@ -15,6 +15,8 @@ from sim2real_envs.errors import UsageError, check_choice
 from sim2real_envs.files import read_limited
 
 MAX_NETWORK_BYTES = 10**9
+# ONNX Runtime would read whatever file a tensor names. This is that key, after its length.
+_EXTERNAL_WEIGHTS = b"\x08location", b"\x00location"
 _VALUES_PER_RUN = 100_000  # more at once leaves the cache, and is slower
 
 
@@ -23,12 +25,13 @@ class OnnxModel:
 
     def __init__(self, data: bytes, name: str) -> None:
         self.data, self.name = data, name
+        if any(key in data for key in _EXTERNAL_WEIGHTS):
+            raise UsageError(f"{name} keeps weights in other files: save it as one file")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         providers = _providers()
         self._is_on_cpu = len(providers) == 1
         try:
-            # From bytes, so that a model cannot name other files as its weights.
             self._session = onnxruntime.InferenceSession(data, options, providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise UsageError(f"{name} is not a usable ONNX model: {_first_line(error)}") from error

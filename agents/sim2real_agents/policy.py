@@ -119,6 +119,13 @@ class Controller(Policy):
     def __init__(self, task: str, controller: Any, segmenter: Model | None = None) -> None:
         self.task = find_task(task)
         self._controller, self._segmenter = controller, segmenter
+        is_class = inspect.isclass(controller)
+        try:
+            inspect.signature(controller).bind(*[None] * (not is_class))
+        except TypeError as error:
+            raise UsageError(
+                f"a controller takes one observation, and a class takes nothing: {error}"
+            ) from error
         self._running: dict[int, Any] = {}
         self._dimensions = 3 if segmenter is None else 2
 

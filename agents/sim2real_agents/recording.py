@@ -64,11 +64,13 @@ class Recorder:
         reward: float,
         terminated: bool,
         next_picture: np.ndarray,
+        step_s: float,
     ) -> None:
+        """`step_s` is the world's own time between the two pictures."""
         journal = self._journal = self._journal or self._begin()
         if not self._follows_on:  # a row with no action starts an episode
             self._write(journal, picture, np.zeros(0))
-        self._write(journal, next_picture, np.r_[action, reward, terminated])
+        self._write(journal, next_picture, np.r_[action, step_s, reward, terminated])
         self._follows_on, self.unsaved = True, self.unsaved + 1
 
     def skip(self) -> None:
@@ -178,7 +180,8 @@ def _journal_episodes(path: Path) -> Iterator[Episode]:
         ends, is_last = steps[:, -1] > 0, np.arange(len(steps)) == len(steps) - 1
         yield {
             "observations": np.array([cv2.imdecode(p, cv2.IMREAD_COLOR) for p in pictures]),
-            "actions": steps[:, :-2].astype(np.float32),
+            "actions": steps[:, :-3].astype(np.float32),
+            "infos": {"time_s": np.r_[0, steps[:, -3].cumsum()][:, None]},
             "rewards": steps[:, -2].tolist(),
             "terminations": ends.tolist(),
             "truncations": (is_last & ~ends).tolist(),

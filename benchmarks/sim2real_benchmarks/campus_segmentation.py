@@ -79,7 +79,7 @@ def measure(
     students = [("student, source only, as shipped", "campus", "29.9")]
     students += [("student, adapted", policy, "65.4")] if policy else []
     rows = [_student(title, name, paper, labelled) for title, name, paper in students]
-    notes = "All labelled pictures. The paper's are on its own campus. Latency is on one core."
+    notes = "All labelled pictures. The paper's are on its own campus. Time is one core's."
     jobs = [(footage, labelled[::stride], sizes, seed) for seed in range(seeds)]
     scores = list(zip(*workers.map("seeds", _teachers, jobs), strict=True))
     means = 100 * np.array([[score["mean_iou"] for score in row] for row in scores])
@@ -140,9 +140,9 @@ def _at_own_size(teacher: Model) -> Model:
 def _student(title: str, name: str, paper: str, labelled: list[Any]) -> dict[str, Any]:
     segmenter, times_s = load_segmenter(name), []
     for picture, _ in labelled:
-        started_s = time.perf_counter()
+        started_s = time.thread_time()
         segmenter(picture[None])
-        times_s.append(time.perf_counter() - started_s)
+        times_s.append(time.thread_time() - started_s)
     score = StreetScore.of(segmenter, labelled)
     row = {"model": title, "mIoU": 100 * score["mean_iou"], "paper's": paper}
     return row | {"ms_a_frame": 1e3 * float(np.median(times_s))} | _by_class([score])

@@ -51,7 +51,7 @@ class Backend(backend.Backend):
         for index in which:
             world, vehicle, body = self._bullets[index], self._vehicles[index], self._bodies[index]
             robot, motion = world.robot, vehicle["motion"]
-            world.place_instances()
+            world.follow_layout()
             for substep in range(vehicle["due_substep"] - vehicle["substep"]):
                 _pilot(self._vehicles, index, substep == 0)
                 robot.push(vehicle["controller"]["command"], vehicle["model"], 1 / PHYSICS_HZ)

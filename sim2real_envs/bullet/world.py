@@ -36,7 +36,7 @@ class _Client:
 
 
 class BulletWorld:
-    """Instances may move or hide during an episode. All else is read at resets."""
+    """Instances may move or hide, and tubes may change. All else is read at resets."""
 
     def __init__(self, task: Task, layout: Layout, texture_file: Callable[[int], str]) -> None:
         self._scene, self._layout, self._texture_file = task.scene, layout, texture_file
@@ -44,7 +44,7 @@ class BulletWorld:
         self.client = _Client()
 
     def load(self, body: Record, flies: bool) -> None:
-        client, (_, materials, instances, tubes) = self.client, self._layout
+        client, (_, materials, instances, _) = self.client, self._layout
         client.resetSimulation()
         client.setGravity(0, 0, -GRAVITY_MPS2)
         client.setTimeStep(1 / PHYSICS_HZ)
@@ -59,17 +59,10 @@ class BulletWorld:
                     mesh, slot, instance["scale"] or 1.0, material["texture_repeats"]
                 )
                 self._instance_of[self._add(triangles, material, not material["is_ghost"])] = index
-        tubes = tubes[tubes["radius"] > 0]
-        for slot in np.unique(tubes["material"]):
-            chain = tubes[tubes["material"] == slot]
-            for start in range(0, len(chain), _TUBES_PER_BODY):
-                self._add(
-                    tube_triangles(chain[start : start + _TUBES_PER_BODY]),
-                    materials[slot],
-                    is_solid=False,
-                )
         self._placed: Any = None
-        self.place_instances()
+        self._laid: Any = None
+        self._tube_bodies: list[int] = []
+        self.follow_layout()
         self.robot = Quadrotor(client, body) if flies else Rover(client, body, self._chassis)
         for link in range(-1, client.getNumJoints(self.robot.id)):  # keep it out of its own view
             client.changeVisualShape(self.robot.id, link, rgbaColor=(0, 0, 0, 0))
@@ -92,7 +85,23 @@ class BulletWorld:
         self._labels[body] = material["label"]
         return body
 
-    def place_instances(self) -> None:
+    def follow_layout(self) -> None:
+        self._place_instances()
+        if not np.array_equal(self._layout.tubes, self._laid):
+            self._lay_tubes()
+
+    def _lay_tubes(self) -> None:
+        while self._tube_bodies:
+            self.client.removeBody(self._tube_bodies.pop())
+        self._laid = self._layout.tubes.copy()
+        tubes = self._laid[self._laid["radius"] > 0]
+        for slot in np.unique(tubes["material"]):
+            chain, material = tubes[tubes["material"] == slot], self._layout.materials[slot]
+            for start in range(0, len(chain), _TUBES_PER_BODY):
+                triangles = tube_triangles(chain[start : start + _TUBES_PER_BODY])
+                self._tube_bodies.append(self._add(triangles, material, is_solid=False))
+
+    def _place_instances(self) -> None:
         before, self._placed = self._placed, self._layout.instances.copy()
         has_moved = np.ones(len(self._placed), bool) if before is None else self._placed != before
         for body, index in self._instance_of.items():
@@ -105,6 +114,7 @@ class BulletWorld:
             )
 
     def draw(self, camera: Camera, body: Record, layer: str) -> np.ndarray:
+        self.follow_layout()
         (height, width), light = camera.size, self._layout.lights
         _, _, colour, depth, bodies = self.client.getCameraImage(
             width,
@@ -120,7 +130,7 @@ class BulletWorld:
         )
         bodies = np.reshape(bodies, camera.size)
         if layer == "labels":
-            labels = np.zeros(self.robot.id + 2, np.uint8)  # the last is the sky's, at index -1
+            labels = np.zeros(max([self.robot.id, *self._labels]) + 2, np.uint8)  # the last is sky
             labels[list(self._labels)] = list(self._labels.values())
             return labels[bodies]
         if layer == "depth":

@@ -19,7 +19,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 @cache
 def _cache_folder() -> Path:
     """A folder for this state of the sources: Numba misses edits to a callee in another file."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(b"checked" * bool(numba.config.BOUNDSCHECK))
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
     root = numba.config.CACHE_DIR or platformdirs.user_cache_path("sim2real-envs")

@@ -204,8 +204,13 @@ def where(_: Any, truths: Any, a: Any, b: Any) -> Any:
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
     """Of element `values[1]` of the flat array `values[0]`. Callers keep it within bounds."""
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), pointee.as_pointer())
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    if context.enable_boundscheck:
+        bits = 8 * pointee.count * context.get_abi_sizeof(pointee.element)
+        count = bits // signature.args[0].dtype.bitwidth
+        for index in (values[1], builder.add(values[1], values[1].type(count - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [values[1]]), pointee.as_pointer())
 
 
 @intrinsic
@@ -246,7 +251,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask for an element to be brought into the cache, without waiting for it."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, _I8)
+        address = _address(context, builder, signature, values, ir.VectorType(_I32, 1))
         hint = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # read, keep close, data

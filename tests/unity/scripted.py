@@ -60,7 +60,7 @@ class Staggered:
         }
 
     def agent(self, index):
-        rng = np.random.default_rng([self.tick, index])
+        rng = np.random.default_rng([self.tick * (self.kind != "frozen"), index])
         frames = rng.integers(256, size=(2, 16, 20, 3), dtype=np.uint8)
         if self.kind == "blind":
             frames[:] = 205

@@ -187,6 +187,11 @@ def test_a_faulty_build_gets_a_prompt_error_and_is_ended(build, kind, keywords, 
     assert time.monotonic() - started_s < 30
 
 
+def test_a_camera_that_never_changes_is_warned_of(build):
+    with pytest.warns(UserWarning, match="the same picture"):
+        transcript(UnityVectorBridge(build(scripted="frozen")), 30)
+
+
 def test_a_missing_build_and_a_wrong_keyword_are_named(cli_error, tmp_path):
     options = "eval", "campus", "--backend", "unity", "--set", f"file_name={tmp_path / 'none'}"
     assert "no Unity build" in cli_error(*options)

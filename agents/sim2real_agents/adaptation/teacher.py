@@ -124,8 +124,10 @@ class Teacher:
         return [views[: recipe.source_views], views[recipe.source_views :]]
 
     def _plain(self, picture: np.ndarray) -> View:
-        edges = self._pooled(cv2.Canny(picture, 100, 200)[..., None])
-        return {"features": self._look(picture), "edges": edges}
+        view = {"features": self._look(picture)}
+        if self._recipe.edges:
+            view["edges"] = self._pooled(cv2.Canny(picture, 100, 200)[..., None])
+        return view
 
     def _target(self, real: np.ndarray, picture: np.ndarray, labels: np.ndarray, rng: Rng) -> View:
         view, is_pasted = self._plain(real), half_of_the_classes(labels, rng)
@@ -155,7 +157,9 @@ class Teacher:
         while True:
             batch, step = _some(sources, rng), int(self._head.steps.add_(1))
             logits = self._head(batch["features"])
-            loss = _error(logits, weights * batch["labels"]) + self._edge_error(logits, batch)
+            loss = _error(logits, weights * batch["labels"])
+            if self._recipe.edges:
+                loss = loss + self._edge_error(logits, batch)
             if targets and step > self._recipe.teacher_steps / 4:  # its first labels are noise
                 loss = loss + _TARGET_WEIGHT * self._target_error(_some(targets, rng), weights)
             yield loss
@@ -176,7 +180,7 @@ class Teacher:
 
     def _edge_error(self, logits: torch.Tensor, batch: View) -> torch.Tensor:
         error = functional.binary_cross_entropy_with_logits(logits[:, -1:], batch["edges"])
-        return _EDGE_WEIGHT * self._recipe.edges * error
+        return _EDGE_WEIGHT * error
 
 
 def _error(logits: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:

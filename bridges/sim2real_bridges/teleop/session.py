@@ -30,6 +30,7 @@ class Session:
         self._recorder, self._seeds, self._is_new = recorder, seeds, True
         self._observation: Any = None
         self._picture: Any = None
+        self._info: dict[str, Any] = {}
         self._is_robot = isinstance(self._world, RosBridge)
         self._clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
         self.commands = {"record", "save", "discard", "restart"}
@@ -53,12 +54,15 @@ class Session:
             is_by_hand = controls.is_touched or "policy" not in self._lit
             if self._policy and not is_by_hand:
                 action, _ = self._policy.predict(self._observation, episode_start=self._is_new)
-            picture = self._picture
+            picture, before = self._picture, self._info
             is_wanted = action.any() or controls.is_waiting or keeps_still
             self._observation, reward, terminated, truncated, self._info = self._env.step(action)
             self._picture, self._is_new = world.draw("colour"), False
             if "record" in self._lit and is_by_hand and is_wanted:
-                self._recorder.add(picture, action, reward, terminated, self._picture)
+                step_s = (
+                    self._info["time_s"] - before["time_s"] if self._is_robot else 1 / world.rate_hz
+                )
+                self._recorder.add(picture, action, reward, terminated, self._picture, step_s)
             else:
                 self._recorder.skip()
             stick = action[[1 if world.control == "waypoint" else -1, 0]]

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from sim2real_agents import load_policy
+from sim2real_agents import load_policy, workers
 from sim2real_cli.main import main
+from sim2real_envs.engine.simulator import Simulator
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -53,6 +54,26 @@ def cli_error(capfd):
         return err.splitlines()[-1]
 
     return run
+
+
+@pytest.fixture
+def one_process(monkeypatch):
+    """Workers run their jobs here, where PyTorch is already loaded."""
+    monkeypatch.setattr(
+        workers.Workers, "_run", lambda _, jobs: enumerate(map(workers.run_job, jobs))
+    )
+
+
+@pytest.fixture
+def short_episodes(monkeypatch):
+    """Of 12 steps, for policies that have learnt nothing and would stand until time runs out."""
+    configure = Simulator.configure
+
+    def briefly(simulator, *arguments):
+        configure(simulator, *arguments)
+        simulator._step_limit = 12
+
+    monkeypatch.setattr(Simulator, "configure", briefly)
 
 
 class Desktop:

@@ -186,7 +186,7 @@ def test_a_driver_of_true_masks_gets_the_camera_that_its_segmenter_needs():
     assert seeing.make_env(maps=1).observation_space == small.make_env(maps=1).observation_space
 
 
-def test_the_benchmark_runs(cli, streets, tmp_path, monkeypatch):
+def test_the_benchmark_runs(cli, streets, tmp_path, monkeypatch, one_process):
     monkeypatch.setattr(campus_segmentation, "_ROWS", campus_segmentation._ROWS[:2])
     for index, (picture, labels) in enumerate(streets):
         save(tmp_path / "images" / f"{index}.jpg", picture)

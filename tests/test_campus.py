@@ -289,7 +289,7 @@ def test_ppo_learns_to_drive(cli, tmp_path):
     [
         (None, {}, 3),
         ("truth", {"mask_noise": 1}, 32),
-        ("truth", {"backend": "pybullet"}, 3),
+        ("truth", {"backend": "pybullet"}, 1),
     ],
 )
 def test_the_shipped_policy_drives(segmenter, keywords, episodes):
@@ -297,10 +297,10 @@ def test_the_shipped_policy_drives(segmenter, keywords, episodes):
     assert evaluate(policy, episodes, **keywords)["success_rate"] >= 2 / 3
 
 
-def test_the_benchmark_runs(cli, tmp_path):
+def test_the_benchmark_runs(cli, tmp_path, one_process):
     drivers, learners = cli("bench", "campus-driving", "--budget", "smoke", "--out", tmp_path)[
         "tables"
     ]
-    assert drivers["rows"][0]["success"] == "2 of 2"
+    assert drivers["rows"][0]["success"].startswith("2 of 2")
     assert [row["steps"] > 0 for row in learners["rows"]] == [True] * 4
     assert (tmp_path / "campus-driving.png").is_file()

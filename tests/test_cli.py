@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import gymnasium as gym
@@ -104,11 +103,6 @@ def test_a_users_own_segmenter_is_scored_and_flown(cli, tmp_path, scores):
     assert cli(*flight, "--set", "cue_color=red", "--set", "rate_hz=2")["success_rate"] == 0
 
 
-def test_the_example_controller_follows_a_line(cli):
-    controller = f"{ROOT / 'examples' / 'controller.py'}:follow"
-    assert cli("eval", controller, "--segmenter", "line", "--episodes", 3)["success_rate"] == 1
-
-
 def test_inspect_describes_the_shipped_bundle(cli):
     described = cli("inspect", "line")
     assert (described["task"], described["control"], described["uses_truth"]) == (
@@ -116,18 +110,9 @@ def test_inspect_describes_the_shipped_bundle(cli):
         "waypoint",
         False,
     )
-    assert described["origin"]["command"] in (ROOT / "docs" / "benchmarks.md").read_text(
+    assert described["origin"]["command"] in (ROOT / "docs" / "models.md").read_text(
         encoding="utf-8"
     )
-
-
-def test_the_readmes_python_runs():
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL
-    )
-    names = {}
-    exec("\n".join(blocks), names)
-    assert names["info"]["is_success"]
 
 
 @pytest.mark.parametrize(

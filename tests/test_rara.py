@@ -129,7 +129,7 @@ def test_a_bad_background_folder_is_named(cli_error, tmp_path, contents, cause):
     assert not (tmp_path / "run").exists()
 
 
-def test_both_tables_run_from_start_to_finish(cli, tmp_path):
+def test_both_tables_run_from_start_to_finish(cli, tmp_path, one_process, short_episodes):
     env = gym.make(TASKS["line"])
     for folder in ("images", "masks", "photos", "textures"):
         picture = env.reset(seed=0)[0] if folder != "masks" else env.draw("labels") * 255

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..errors import UsageError
 from .simd import WIDTH
 
 MAX_TEXTURE_SIDE_PX = 2048
@@ -120,6 +121,9 @@ class Scene:
         details: Mapping[int, Detail] | None = None,
     ) -> None:
         self.meshes, self.textures = meshes, textures
+        self.material_ranges = np.array(
+            [(m.materials.min(initial=0), m.materials.max(initial=0)) for m in meshes], int
+        ).reshape(-1, 2)
         batches, faces, spheres = zip(*map(_batched, meshes), strict=True) if meshes else [()] * 3
         # A grey texture comes first. Its texels are 128, which is 1 in a product of bytes.
         textures = [np.full((4, 4, 3), 128, np.uint8), *textures]
@@ -160,6 +164,22 @@ class Layout(NamedTuple):
             np.zeros((worlds, instances), INSTANCE),
             np.zeros((worlds, tubes), TUBE),
         )
+
+
+def check_layout(scene: Scene, layout: Layout, classes: int) -> None:
+    """The renderer trusts every index, and a wrong one would have it read other memory."""
+    _, materials, instances, tubes = layout
+
+    def check(name: str, values: np.ndarray, low: int, end: int) -> None:
+        if values.size and not low <= values.min() <= values.max() < end:
+            raise UsageError(f"in the task's layout, each {name} must be from {low} to {end - 1}")
+
+    check("label", materials["label"], 0, classes)
+    check("texture", materials["texture"], NO_TEXTURE, len(scene.textures))
+    check("tube's material", tubes["material"], 0, materials.shape[1])
+    check("instance's mesh", instances["mesh"], 0, len(scene.meshes))
+    used = scene.material_ranges[instances["mesh"]] + instances["first_material"][..., None]
+    check("face's material", used, 0, materials.shape[1])
 
 
 def _described(mesh: Mesh, detail: Detail) -> tuple[float, float, int, bool]:

@@ -16,6 +16,7 @@ from .jit import kernel
 from .render import BODY, LAYERS, layer_space
 from .rng import next_bits
 from .robot import AnyRobot, Robot, find_robot
+from .scene import check_layout
 from .task import EPISODE, Task, Worlds
 from .terrain import set_down
 from .vehicle import PHYSICS_HZ, SIMULATED_CONTROLS, VEHICLE, Spread, Timing, launch, send, stand
@@ -117,8 +118,10 @@ class Simulator:
         self.task.reset(self.worlds, which, self.randomize, poses)
         self._place(which, poses)
         _launch(self.vehicles, bodies, which, self._timing, self.task.spread, self.randomize)
+        self._check_layout()
         self.backend.load(which)
         self.task.judge(self.worlds, which, 0.0)
+        self._check_layout()
 
     def teleport(self, which: np.ndarray, poses: np.ndarray) -> None:
         """Put robots at rest at these poses, within their episodes."""
@@ -148,7 +151,12 @@ class Simulator:
         )
         self.backend.move(which)
         self.task.judge(self.worlds, which, 1 / self.rate_hz)
+        self._check_layout()
         _keep_time(episodes, which, self._step_limit)
+
+    def _check_layout(self) -> None:
+        if not self.task.is_trusted:
+            check_layout(self.task.scene, self.worlds.layout, len(self.task.classes))
 
     def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
         """Each camera's pictures."""

@@ -50,6 +50,8 @@ class Task(ABC):
     waypoint_reach_m: ClassVar[float]
     """No component of a waypoint is larger. It is also what a waypoint action of 1 means."""
     spread: ClassVar[Spread] = Spread()
+    is_trusted: ClassVar[bool] = False
+    """Whether its layout's indices go unchecked, which saves time at every step."""
     figures: ClassVar[tuple[str, ...]] = ()
     """The keys of `info` that an evaluation averages at each episode's end."""
     evaluation_keywords: ClassVar[Mapping[str, Any]] = {}

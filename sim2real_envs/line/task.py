@@ -24,6 +24,7 @@ class LineFollowing(Task):
 
     name = "line"
     classes = {"background": (0, 0, 0), "line": (255, 255, 255)}  # noqa: RUF012
+    is_trusted = True
     default_robot = "bebop"
     default_rate_hz = 10.0
     waypoint_reach_m = rules.WAYPOINT_REACH_M

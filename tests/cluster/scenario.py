@@ -42,5 +42,11 @@ for index, options in enumerate([HEAD, f"--address={ADDRESS}"]):
 (FOLDER / "dying.py").write_text(CONTROLLER.format(mark=str(FOLDER / "died")))
 evaluation = "eval", f"{FOLDER}/dying.py:act", "--episodes", 40, "--set", "image_size=16,16"
 results = {"eval": [sim2real(*evaluation, "--ray", ADDRESS), sim2real(*evaluation)]}
+gates = Path(__file__).parents[2] / "examples" / "gates.py"
+stress = "stress", "expert", "--task", gates, "--episodes", 2, "--set", "image_size=16,16"
+results["stress"] = [
+    sim2real(*stress, "--out", FOLDER / "far.html", "--ray", ADDRESS)["factors"],
+    sim2real(*stress, "--out", FOLDER / "near.html")["factors"],
+]
 results["train"] = sim2real(*sys.argv[2:], "--out", FOLDER / "far", "--ray", ADDRESS)
 print(json.dumps(results))

@@ -28,6 +28,7 @@ def test_two_ray_nodes_give_what_this_machine_does_though_a_worker_is_killed(
     results = json.loads(subprocess.check_output([*ISOLATED, *scenario], timeout=500))
     assert (tmp_path / "died").exists()
     assert results["eval"][0] == results["eval"][1]
+    assert results["stress"][0] == results["stress"][1]
 
     def actor(run):
         return load_policy(run["bundle"]).networks["actor"].data

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint ros2-test-venv unity-test-venv
+.PHONY: demo test lint docs ros2-test-venv unity-test-venv
 
 demo: .venv/.train  ## Train a line follower, fly it and save a video under runs/
 	$(BIN)/sim2real train line
@@ -17,6 +17,9 @@ lint: .venv/.all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.train  ## Put docs/results into the page of figures
+	$(BIN)/python -m sim2real_benchmarks.manual docs/benchmarks.md
 
 # Community wheels of rclpy, for the tests alone. The venv also sees all that .venv holds.
 ros2-test-venv: .venv/.all

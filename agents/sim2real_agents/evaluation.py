@@ -53,10 +53,11 @@ def run_episodes(
     episodes: int,
     seed: int = EVALUATION_SEED,
     on_episode: Callable[[int], None] = lambda done: None,
+    num_envs: int = _BATCH,
     **keywords: Any,
 ) -> list[Episode]:
     """Every seed's episode, in order. Keywords go to the env."""
-    count = min(check_count("episodes", episodes), _BATCH)
+    count = min(check_count("episodes", episodes), check_count("num_envs", num_envs))
     check_count("seed", seed, 0, 2**62)
     envs: Any = policy.make_vec(count, **keywords)
     world = envs.unwrapped

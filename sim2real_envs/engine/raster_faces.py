@@ -165,7 +165,7 @@ def draw_staged(
 
 
 @inlined
-def _span(canvas: Canvas, row: int) -> tuple[int, int]:
+def _span(canvas: Canvas, row: int) -> tuple[Any, Any]:
     return np.int64(canvas.starts[np.uint64(row)]), np.int64(canvas.stops[np.uint64(row)])
 
 

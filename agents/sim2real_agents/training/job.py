@@ -104,7 +104,7 @@ class Job:
     @property
     def evaluation_keywords(self) -> dict[str, Any]:
         """Those that the bundle cannot keep, because they name a scene or a file."""
-        files = {key: self.keywords[key] for key in ("map", "floor") if key in self.keywords}
+        files: Any = {key: self.keywords[key] for key in ("map", "floor") if key in self.keywords}
         return self.keywords if self.is_in_unity else files
 
     def make_envs(self, num_envs: int, force: dict[str, Any] | None = None, **defaults: Any) -> Any:

@@ -159,6 +159,10 @@ def stress(
 def _try(policy: Policy, count: int, seed: int, keywords: dict[str, Any]) -> Trial:
     if keywords.get("backend") == "pybullet" and not find_spec("pybullet"):
         return Trial(0, 0, refusal="not run, because PyBullet is not installed")
+    if (
+        not policy.uses_truth
+    ):  # its networks are the work, and a batch runs until its last has ended
+        keywords = keywords | {"num_envs": 1}
     try:
         episodes: list[Episode] = run_episodes(policy, count, seed, **keywords)
     except UsageError as error:

@@ -42,6 +42,11 @@ def test_training_is_timed_with_the_simulators_share(cli, tmp_path):
     assert 0 < int(row["simulator's_share"].removesuffix("%")) < 100
 
 
+def test_the_shipped_policies_are_evaluated(cli, tmp_path, one_process):
+    rows = cli("bench", "shipped", "--budget", "smoke", "--out", tmp_path)["tables"][0]["rows"]
+    assert [row["result"] for row in rows[:2]] == ["1 of 1 (21% to 100%)"] * 2
+
+
 def test_transfer_stresses_each_abstraction(
     cli, tmp_path, monkeypatch, one_process, short_episodes
 ):

@@ -103,6 +103,14 @@ def test_a_users_own_segmenter_is_scored_and_flown(cli, tmp_path, scores):
     assert cli(*flight, "--set", "cue_color=red", "--set", "rate_hz=2")["success_rate"] == 0
 
 
+def test_inspect_gives_a_profile_to_start_from_and_checks_it(cli, cli_error, tmp_path):
+    text, path = cli("inspect", "template")["report"], tmp_path / "mine.toml"
+    path.write_text(text, encoding="utf-8")
+    assert cli("inspect", path)["name"] == "my-robot"
+    path.write_text(text.replace("latency_s", "latency"), encoding="utf-8")
+    assert "did you mean latency_s" in cli_error("inspect", path)
+
+
 def test_inspect_describes_the_shipped_bundle(cli):
     described = cli("inspect", "line")
     assert (described["task"], described["control"], described["uses_truth"]) == (

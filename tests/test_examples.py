@@ -34,7 +34,7 @@ def test_the_readmes_python_runs():
 def test_every_command_in_the_docs_parses():
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [
-        shlex.split(line.rstrip("&"), comments=True)
+        shlex.split(line.rstrip("&").partition(" > ")[0], comments=True)
         for line in lines
         if line.startswith("sim2real ")
     ]

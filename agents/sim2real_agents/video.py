@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -74,11 +75,21 @@ def write_video(path: Path, frames: Iterator[np.ndarray], rate_hz: float) -> Non
             pix_fmt_out=pixels,
             ffmpeg_log_level="error",
         )
-        with closing(writer):
-            writer.send(None)
-            writer.send(first)
-            for frame in frames:
-                writer.send(frame)
+        written = 0
+        try:
+            with closing(writer):
+                writer.send(None)
+                for frame in chain([first], frames):
+                    writer.send(frame)
+                    written += 1
+            # The writer does not look at how FFmpeg ended.
+            is_whole = imageio_ffmpeg.count_frames_and_secs(str(scratch))[0] == written
+        except (OSError, RuntimeError) as error:
+            if "ffmpeg" not in str(error).lower():
+                raise
+            is_whole = False
+        if not is_whole:
+            raise UsageError(f"FFmpeg could not write all of {path}: is the disk full?")
 
 
 def read_video(path: Path) -> Iterator[np.ndarray]:

@@ -21,6 +21,7 @@ class Bench(Command, ClusterOptions):
         Literal[
             "speed",
             "training",
+            "shipped",
             "transfer",
             "line-masks",
             "line-flight",
@@ -36,7 +37,7 @@ class Bench(Command, ClusterOptions):
     seconds: float | None = None
     """speed, unity: the length of each of a row's three timings."""
     photos: Path | None = None
-    """line-masks, transfer, campus-segmentation: real photos, in images/ and masks/."""
+    """line-masks, transfer, shipped, campus-segmentation: a folder with images/ and masks/."""
     backgrounds: Path | None = None
     """line-masks, line-flight: a folder with photos/ (as Places) and textures/ (as DTD)."""
     policy: str | None = None

@@ -1,6 +1,6 @@
 """The commands that use a policy. A class's docstring and fields are its help."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,9 +12,11 @@ from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.video import env_to_film, film, write_video
 from sim2real_bridges.inputs import describe, is_bag, named_pictures
+from sim2real_bridges.profile import load_profile
 from sim2real_envs import TASKS
 from sim2real_envs.errors import check_choice, check_count, import_extra
 from sim2real_envs.files import require_unused
+from sim2real_envs.profiles import SHIPPED
 
 from .options import (
     ClusterOptions,
@@ -108,12 +110,19 @@ class ReadBoards(Command):
 
 @dataclass(kw_only=True)
 class Inspect(Command):
-    """Describe a bundle, a recording, a .demo, a bag, a picture or a video."""
+    """Describe a bundle, a recording, a .demo, a bag, a picture or a video, or check a profile.
+
+    A shipped profile is printed, to start your own from: sim2real inspect template > mine.toml
+    """
 
     file: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="FILE")]
 
     def run(self) -> dict[str, Any]:
         path = Path(self.file)
+        if self.file in SHIPPED:
+            return {"kind": "profile", "report": SHIPPED[self.file].read_text(encoding="utf-8")}
+        if path.suffix.lower() == ".toml":
+            return {"kind": "profile"} | asdict(load_profile(path).robot)
         if (path / "data" / "metadata.json").is_file():
             return import_extra("sim2real_agents.recording", "teleop").describe(path)
         if is_bag(path) or (path.is_file() and path.suffix.lower() != ".json"):

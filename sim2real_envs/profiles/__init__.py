@@ -13,6 +13,7 @@ from ..errors import UsageError, check_choice, check_range, check_version
 from ..files import read_limited
 
 FORMAT_VERSION = 1
+SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _MAX_BYTES = 100_000
 _REQUIRED: Any = object()
 
@@ -63,11 +64,10 @@ class Table:
 @contextmanager
 def read_profile(profile: Profile) -> Iterator[Table]:
     """Give the profile's top table. Errors within the block gain the profile's name."""
-    shipped = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-    path = shipped.get(str(profile).lower()) or Path(str(profile)).expanduser()
+    path = SHIPPED.get(str(profile).lower()) or Path(str(profile)).expanduser()
     if not path.is_file():
         raise UsageError(
-            f"there is no robot {str(profile)!r}: give one of {', '.join(shipped)}, or a TOML file"
+            f"there is no robot {str(profile)!r}: give one of {', '.join(SHIPPED)}, or a TOML file"
         )
     try:
         top = Table(tomli.loads(read_limited(path, _MAX_BYTES).decode("utf-8-sig")))

@@ -61,6 +61,14 @@ def read_picture(path: Path, mode: str | None = "RGB") -> np.ndarray:
         raise UsageError(f"cannot read {path} as a picture: {error}") from error
 
 
+def is_rgb(picture: Any) -> bool:
+    return (
+        getattr(picture, "dtype", None) == np.uint8
+        and picture.shape[2:] == (3,)
+        and picture.size > 0
+    )
+
+
 def check_pixels(height: int, width: int) -> None:
     if height * width > MAX_PIXELS:
         raise UsageError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import gymnasium
 
+from .engine.contract import check_class
 from .engine.env import TaskEnv, TaskVectorEnv
 from .engine.task import Task
 from .errors import UsageError
@@ -46,10 +47,7 @@ _register(
 
 def register_task(task: TaskType) -> TaskType:
     """Decorates a `Task`, and gives it the single and batched env `Sim2Real/ClassName-v0`."""
-    needed = "name", "classes", "default_robot", "default_rate_hz", "waypoint_reach_m"
-    lacking = [name for name in needed if not hasattr(task, name)] + [*task.__abstractmethods__]
-    if lacking:
-        raise UsageError(f"the task {task.__name__} lacks {', '.join(lacking)}")
+    check_class(task)
     env_id = f"Sim2Real/{task.__name__}-v0"
     if task.name not in USERS_TASKS and (task.name in TASKS or env_id in gymnasium.registry):
         raise UsageError(f"there is already a task {task.name!r} or {task.__name__}: rename yours")
@@ -65,8 +63,9 @@ def find_task(task: str) -> str:
     """The name of a task that is given by name, or as the Python file that registers it."""
     if not task.lower().endswith(".py"):
         return _known(task)
-    names = vars(import_file(Path(task))).values()
-    found = [name for name, each in USERS_TASKS.items() if any(each is value for value in names)]
+    module = import_file(Path(task))
+    own = [each for each in USERS_TASKS.values() if each.__module__ == module.__name__]
+    found = [each.name for each in own if any(each is value for value in vars(module).values())]
     if len(found) != 1:
         raise UsageError(f"{task} must have one class with @register_task, and has {len(found)}")
     return found[0]

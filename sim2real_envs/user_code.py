@@ -37,6 +37,8 @@ def users_errors_named() -> Iterator[None]:
     """An error that passed through a user's file becomes one line, which says where."""
     try:
         yield
+    except UsageError:
+        raise
     except Exception as error:
         places = [
             f"{frame.f_code.co_filename}, line {line}"

@@ -51,6 +51,7 @@ def cli_error(capfd):
         out, err = capfd.readouterr()
         assert (status, out) == (1, "")
         assert err.splitlines()[-1].startswith("error: ")
+        assert "SIM2REAL_TRACEBACK" not in err  # which only an unforeseen error mentions
         return err.splitlines()[-1]
 
     return run

@@ -15,7 +15,7 @@ from gymnasium.utils.env_checker import data_equivalence
 import sim2real_envs
 from sim2real_agents import evaluate, load_policy
 from sim2real_cli.main import _parse
-from sim2real_envs.registry import find_task
+from sim2real_envs.registry import find_task, task_type
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES, PAGES = ROOT / "examples", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -106,6 +106,20 @@ def test_gates_gets_masks_training_pybullet_and_stress(cli, tmp_path):
     assert report["factors"]["camera height"]["success_rates"][0] < 0.5
 
 
+def test_a_task_builds_on_another_and_its_text_stays_out_of_bundles(tmp_path):
+    (tmp_path / "base_gates.py").write_text(GATES.read_text())
+    (tmp_path / "mine.py").write_text(
+        "from base_gates import Gates, register_task\n"
+        "@register_task\n"
+        "class Mine(Gates):\n"
+        "    name = 'mine'\n"
+        "    def __init__(self, gates=1, picture=None, robot=None):\n"
+        "        super().__init__(gates, robot)\n"
+    )
+    task = task_type(find_task(str(tmp_path / "mine.py")))
+    assert task.portable({"gates": 2, "picture": ["a.png"], "robot": "r.toml"}) == {"gates": 2}
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -118,6 +132,14 @@ def test_gates_gets_masks_training_pybullet_and_stress(cli, tmp_path):
         (('"texture"][:, FLOOR] = 0', '"texture"][:, FLOOR] = 5'), "texture"),
         (('instances["scale"] = 1', 'instances["scale"] = layout.instances["mesh"] = 1'), "mesh"),
         (('["label"] = 0, 2, 1', '["label"] = 0, 3, 1'), "label"),
+        (('name = "gates"', 'name = "my gates"'), "not a task's name"),
+        (("self.time_limit_s =", "self.limit_s ="), "time_limit_s"),
+        (("self.scene =", "self.stage ="), "Scene"),
+        (('("gates_passed",)', '("gates_passed")'), "tuple of keys"),
+        (("self.passed.copy()}", "3}"), "dict of arrays"),
+        (("which, step_s):", "which):"), "judge must take self, worlds, which, step_s"),
+        (("Layout.empty(count", "Layout.empty(count + 1"), "Layout.empty(count"),
+        (("speckles.repeat(3, axis=2)", "speckles.repeat(3, axis=2) / 255"), "uint8"),
     ],
 )
 def test_a_mistake_in_a_task_is_named(cli_error, tmp_path, change, cause):

@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from sim2real_envs import Camera, Robot
+from sim2real_envs.engine.contract import check_name
 from sim2real_envs.engine.control import CONTROLS
 from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.errors import UsageError, check_choice, check_range, check_version
@@ -67,8 +68,7 @@ class Bundle(Policy):
     origin: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not str.isidentifier(self.task.replace("-", "_")):
-            raise UsageError(f"{self.task!r} is not a task's name")
+        check_name(self.task)
         check_choice("control", self.control, CONTROLS)
         check_range("rate_hz", self.rate_hz, 1, 1000)
         for scale in self.action_scale:

@@ -28,15 +28,13 @@ def load_policy(
             for the simulator's.
     """
     task = find_task(task)
+    if name == "expert" and segmenter is not None:
+        raise UsageError("the expert does not look at pictures, so it has no use for a segmenter")
     if segmenter == "truth":
         return load_bundle(name).with_segmenter(None)
     model = None if segmenter is None else load_segmenter(segmenter)
     file, _, attribute = str(name).rpartition(":")
     if name == "expert":
-        if model:
-            raise UsageError(
-                "the expert does not look at pictures, so it has no use for a segmenter"
-            )
         return Expert(task)
     if file.lower().endswith(".py"):
         return Controller.from_file(task, Path(file), attribute, model)

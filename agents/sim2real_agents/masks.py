@@ -124,6 +124,8 @@ def segment_files(
     """Write `NAME.png` of class ids in `out` for each picture, and score any with labels."""
     if out is None and labels is None:
         raise UsageError("give --out DIR for the masks, --labels DIR to score them, or both")
+    if labels and task not in ("line", "campus"):
+        raise UsageError(f"--labels scores the line and the campus, and not the {task} task")
     if out is not None:
         require_unused(out)
     paths = label_paths(labels) if labels else {}

@@ -11,6 +11,7 @@ import imageio_ffmpeg
 import numpy as np
 
 from sim2real_envs import Camera
+from sim2real_envs.engine.env import checked_actions
 from sim2real_envs.engine.robot import AXIS_NAMES
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically, check_pixels
@@ -45,6 +46,7 @@ def film(policy: Policy, env: Any, seeds: Iterable[int]) -> Iterator[np.ndarray]
         path, ended = [info["pose"]], False
         while not ended:
             action, _ = policy.predict(observation, episode_start=len(path) == 1)
+            action = checked_actions(action, env.action_space.shape)
             yield _frame(env, action, path, f"seed {seed}  {info['progress']:.1f} m")
             observation, _, terminated, truncated, info = env.step(action)
             path.append(info["pose"])
@@ -107,7 +109,7 @@ def _frame(env: Any, action: np.ndarray, path: list[np.ndarray], caption: str) -
     task = env.unwrapped.task
     from_above = task.from_above(env.unwrapped.simulator.worlds, 0)
     if from_above is None:
-        from_above = _map(task.route(), np.array(path))
+        from_above = _map(np.asarray(task.route(0))[:, :2], np.array(path))
     return np.hstack([*annotate(env, action, path[-1][2], caption), from_above])
 
 
@@ -137,7 +139,7 @@ def annotate(
     )
     if ids is not None:
         ids = cv2.resize(ids, camera.size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        palette = np.array(list(world.task.classes.values()), np.uint8)
+        palette = world.task.palette()
         marked = palette[ids] if len(palette) > 2 else np.where(ids[..., None], _MASK, marked)
     if waypoint is not None:
         _draw_waypoint(marked, camera, waypoint, height_m)

@@ -13,10 +13,10 @@ from sim2real_agents.masks import segment_files
 from sim2real_agents.video import env_to_film, film, write_video
 from sim2real_bridges.inputs import describe, is_bag, named_pictures
 from sim2real_bridges.profile import load_profile
-from sim2real_envs import TASKS
-from sim2real_envs.errors import check_choice, check_count, import_extra
+from sim2real_envs.errors import check_count, import_extra
 from sim2real_envs.files import require_unused
 from sim2real_envs.profiles import SHIPPED
+from sim2real_envs.registry import find_task
 
 from .options import (
     ClusterOptions,
@@ -85,7 +85,7 @@ class Segment(Command):
             named_pictures(self.input, self.topic),
             self.out,
             self.labels,
-            check_choice("task", self.task, TASKS) if is_network else load_bundle(self.policy).task,
+            find_task(self.task) if is_network else load_bundle(self.policy).task,
         )
 
 

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import json
+import os
 import signal
 import sys
 from contextlib import redirect_stdout
@@ -33,17 +34,21 @@ def main(arguments: list[str] | None = None) -> int:
     from sim2real_envs.errors import MissingExtraError, UsageError
     from sim2real_envs.user_code import users_errors_named
 
-    if getattr(command, "backend", None) == "unity":  # so that the build is ended too
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if hasattr(command, "backend") and command.keywords.get("backend") == "unity":
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its build ends too
         if hasattr(command, "ros_arguments"):
             command.ros_arguments = tuple(for_ros)
         elif for_ros:
             raise UsageError(f"{for_ros[0]} is for ROS, which this command does not use")
         with users_errors_named(), redirect_stdout(sys.stderr):  # users' controllers may print
             result = command.run()
-    except (UsageError, MissingExtraError, OSError, MemoryError) as error:
-        print("error:", *(str(error) or "out of memory").split(), file=sys.stderr)
+    except Exception as error:
+        if os.environ.get("SIM2REAL_TRACEBACK"):
+            raise
+        is_named = isinstance(error, UsageError | MissingExtraError | OSError)
+        text = str(error) if is_named else f"{error!r}. SIM2REAL_TRACEBACK=1 shows where"
+        print("error:", *text.split(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -17,6 +17,7 @@ from sim2real_agents.workers import Workers
 from sim2real_envs.errors import UsageError, import_extra
 
 Assignments = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KEY=VALUE")]
+_NOT_FOR_ENVS = {"seed", "task", "episodes", "policy", "workers", "autoreset_mode", "wrappers"}
 
 
 def new_name(stem: str, suffix: str = "") -> Path:
@@ -87,7 +88,7 @@ class EnvCommand(Command):
     @property
     def keywords(self) -> dict[str, Any]:
         given = parse_assignments(self.set)
-        if clashes := given.keys() & {"seed", "task", "episodes", "policy"}:
+        if clashes := given.keys() & _NOT_FOR_ENVS:
             raise UsageError(
                 f"{min(clashes)} is not an env keyword: see this command's own options"
             )

@@ -45,7 +45,7 @@ class Train(EnvCommand, ClusterOptions):
     def run(self) -> dict[str, Any]:
         if self.resume and self.out is None:
             raise UsageError("--resume needs --out, the folder of the run")
-        folder = self.out or new_name(self.task)
+        folder = self.out or new_name(Path(self.task).stem)
         with resumable(folder):
             if not (self.sweep or self.ray):
                 train = import_extra("sim2real_agents.training.job", "train").train

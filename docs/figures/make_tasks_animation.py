@@ -15,7 +15,7 @@ def drive(task, seed, skipped, stride):
     policy = load_policy(task)
     env = policy.make_env()
     world, (observation, _) = env.unwrapped, env.reset(seed=seed)
-    palette = np.array(list(world.task.classes.values()), np.uint8)
+    palette = world.task.palette()
     for step in range(skipped + FRAMES * stride):
         observation = env.step(policy.predict(observation)[0])[0]
         if step >= skipped and step % stride == 0:

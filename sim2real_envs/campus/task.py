@@ -35,7 +35,6 @@ class CampusDriving(Task):
 
     name = "campus"
     classes = CLASSES
-    is_trusted = True
     default_robot = "husky"
     default_rate_hz = 5.0
     waypoint_reach_m = expert.WAYPOINT_REACH_M

@@ -23,7 +23,7 @@ class Detective(Task):
 
     name = "detective"
     classes = CLASSES
-    is_trusted = True
+    text_keywords = ("edition", "clues", "start")
     default_robot = "enph353"
     default_rate_hz = 15.0
     waypoint_reach_m = expert.WAYPOINT_REACH_M

@@ -235,7 +235,8 @@ class TaskVectorEnv(Simulated, VectorEnv):
             for world in which.tolist():
                 if seeds[world] is not None:
                     simulator.seed(world, seeds[world])
-        simulator.reset(which, None if poses is None else poses[which])
+        if len(which):
+            simulator.reset(which, None if poses is None else poses[which])
         self._has_reset, self._ended[which] = True, False
         drawn = simulator.everyone if options.get("draw_others", True) else which
         return self._pictures(simulator.layer, drawn), self._info(mask)
@@ -254,7 +255,8 @@ class TaskVectorEnv(Simulated, VectorEnv):
                 )
             simulator.reset(np.flatnonzero(ended))
             going = np.flatnonzero(~ended)
-        simulator.step(actions, going)
+        if len(going):
+            simulator.step(actions, going)
         rewards = np.where(ended, 0.0, episodes["reward"])
         terminated, truncated = episodes["terminated"] & ~ended, episodes["truncated"].copy()
         self._ended = terminated | truncated

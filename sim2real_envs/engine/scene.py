@@ -5,12 +5,13 @@ A task only describes. The renderer draws the description, and other back ends l
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from ..errors import UsageError
+from ..errors import UsageError, check_count
+from ..files import is_rgb
 from .simd import WIDTH
 
 MAX_TEXTURE_SIDE_PX = 2048
@@ -89,7 +90,7 @@ class Detail(NamedTuple):
 
     least_px_per_m: float = 0.0
     simpler: int | None = None
-    """The mesh to draw when it is smaller than that in the picture, if any."""
+    """A later mesh, to draw when it is smaller than that in the picture, if any."""
     colour_only: bool = False
     """For paint and clouds, which change no label."""
 
@@ -121,9 +122,11 @@ class Scene:
         details: Mapping[int, Detail] | None = None,
     ) -> None:
         self.meshes, self.textures = meshes, textures
-        self.material_ranges = np.array(
-            [(m.materials.min(initial=0), m.materials.max(initial=0)) for m in meshes], int
-        ).reshape(-1, 2)
+        details = details or {}
+        if not all(map(is_rgb, textures)):
+            raise UsageError("a texture must be an RGB array of uint8")
+        ranges = [_material_range(meshes, details, index) for index in range(len(meshes))]
+        self.material_ranges = np.array(ranges, int).reshape(-1, 2)
         batches, faces, spheres = zip(*map(_batched, meshes), strict=True) if meshes else [()] * 3
         # A grey texture comes first. Its texels are 128, which is 1 in a product of bytes.
         textures = [np.full((4, 4, 3), 128, np.uint8), *textures]
@@ -136,7 +139,7 @@ class Scene:
             spheres=np.concatenate([np.zeros(0, _SPHERE), *spheres]),
             first_batch=np.cumsum([0, *map(len, batches)]),
             meshes=np.array(
-                [_described(m, (details or {}).get(i, Detail())) for i, m in enumerate(meshes)],
+                [_described(m, details.get(i, Detail())) for i, m in enumerate(meshes)],
                 _MESH,
             ),
             textures=np.array(list(zip(starts, sides_log2, strict=False)), _TEXTURE),
@@ -166,20 +169,13 @@ class Layout(NamedTuple):
         )
 
 
-def check_layout(scene: Scene, layout: Layout, classes: int) -> None:
-    """The renderer trusts every index, and a wrong one would have it read other memory."""
-    _, materials, instances, tubes = layout
-
-    def check(name: str, values: np.ndarray, low: int, end: int) -> None:
-        if values.size and not low <= values.min() <= values.max() < end:
-            raise UsageError(f"in the task's layout, each {name} must be from {low} to {end - 1}")
-
-    check("label", materials["label"], 0, classes)
-    check("texture", materials["texture"], NO_TEXTURE, len(scene.textures))
-    check("tube's material", tubes["material"], 0, materials.shape[1])
-    check("instance's mesh", instances["mesh"], 0, len(scene.meshes))
-    used = scene.material_ranges[instances["mesh"]] + instances["first_material"][..., None]
-    check("face's material", used, 0, materials.shape[1])
+def _material_range(meshes: Sequence[Mesh], details: Mapping[int, Detail], index: Any) -> list[int]:
+    """The least and greatest that a mesh uses, at any level of detail."""
+    used = [meshes[index].materials, [0]]
+    while (simpler := details.get(index, Detail()).simpler) is not None:
+        index = check_count("a simpler mesh's index", simpler, index + 1, len(meshes) - 1)
+        used.append(meshes[index].materials)
+    return [np.concatenate(used).min(), np.concatenate(used).max()]
 
 
 def _described(mesh: Mesh, detail: Detail) -> tuple[float, float, int, bool]:

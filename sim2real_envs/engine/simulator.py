@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ..errors import UsageError, check_choice, check_count, check_range, import_extra
+from . import contract
 from .camera import Camera, spoil
 from .control import rates_towards
 from .dynamics import nominal_model
@@ -16,7 +17,6 @@ from .jit import kernel
 from .render import BODY, LAYERS, layer_space
 from .rng import next_bits
 from .robot import AnyRobot, Robot, find_robot
-from .scene import check_layout
 from .task import EPISODE, Task, Worlds
 from .terrain import set_down
 from .vehicle import PHYSICS_HZ, SIMULATED_CONTROLS, VEHICLE, Spread, Timing, launch, send, stand
@@ -50,6 +50,9 @@ class Simulator:
         threads = check_count("threads", threads, high=256)
         check_choice("backend", backend, BACKENDS)
         self.task, self.layer = task, "colour"
+        self._is_users = not type(task).__module__.startswith("sim2real_envs.")
+        if self._is_users:
+            contract.check_built(task)
         self.randomize = check_range("randomize", randomize, 0, 1)
         self._exposure = check_range("exposure", exposure, 0.01, 10)
         self._blur = check_range("blur", blur, 0, 0.1)
@@ -63,6 +66,7 @@ class Simulator:
             )
         self.everyone = np.arange(count)
         self.worlds = Worlds(task.allocate(count), np.zeros(count, BODY), np.zeros(count, EPISODE))
+        self._check_layout()
         self.vehicles = np.zeros(count, VEHICLE)
         self.vehicles["nominal"] = nominal_model(self.robot)
         actual = find_robot(self.robot if actual_robot is None else actual_robot)
@@ -122,6 +126,8 @@ class Simulator:
         self.backend.load(which)
         self.task.judge(self.worlds, which, 0.0)
         self._check_layout()
+        if self._is_users:
+            contract.check_info(self.task, self.worlds)
 
     def teleport(self, which: np.ndarray, poses: np.ndarray) -> None:
         """Put robots at rest at these poses, within their episodes."""
@@ -155,8 +161,8 @@ class Simulator:
         _keep_time(episodes, which, self._step_limit)
 
     def _check_layout(self) -> None:
-        if not self.task.is_trusted:
-            check_layout(self.task.scene, self.worlds.layout, len(self.task.classes))
+        if self._is_users:
+            contract.check_layout(self.task, self.worlds)
 
     def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
         """Each camera's pictures."""

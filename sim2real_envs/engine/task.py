@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from numbers import Number
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -50,8 +51,8 @@ class Task(ABC):
     waypoint_reach_m: ClassVar[float]
     """No component of a waypoint is larger. It is also what a waypoint action of 1 means."""
     spread: ClassVar[Spread] = Spread()
-    is_trusted: ClassVar[bool] = False
-    """Whether its layout's indices go unchecked, which saves time at every step."""
+    text_keywords: ClassVar[tuple[str, ...]] = ()
+    """Those of its keywords whose text never names a file, so that a bundle may keep it."""
     figures: ClassVar[tuple[str, ...]] = ()
     """The keys of `info` that an evaluation averages at each episode's end."""
     evaluation_keywords: ClassVar[Mapping[str, Any]] = {}
@@ -68,8 +69,20 @@ class Task(ABC):
         self.robot = find_robot(self.default_robot if robot is None else robot)
 
     @classmethod
+    def palette(cls) -> np.ndarray:
+        return np.array(list(cls.classes.values()), np.uint8)
+
+    @classmethod
     def portable(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
         """Those of its keywords that a bundle may keep. None may name a file."""
+        return {
+            name: value
+            for name, value in cls.own_keywords(keywords).items()
+            if name in cls.text_keywords or _is_numbers(value)
+        }
+
+    @classmethod
+    def own_keywords(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
         own = inspect.signature(cls).parameters.keys() - {"robot"}
         return {name: value for name, value in keywords.items() if name in own}
 
@@ -108,3 +121,9 @@ class Task(ABC):
     def from_above(self, worlds: Worlds, index: int) -> np.ndarray | None:
         """A map of one world, 288 pixels square, where the route alone would tell too little."""
         return None
+
+
+def _is_numbers(value: Any) -> bool:
+    if isinstance(value, list | tuple | np.ndarray):
+        return all(map(_is_numbers, value))
+    return value is None or isinstance(value, Number)

@@ -7,13 +7,12 @@ line. Long, thin marks never have the cue's colour, except on the `grid` floor.
 import os
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import cv2
 import numpy as np
 
 from ..errors import UsageError
-from ..files import find_pictures, read_picture
+from ..files import find_pictures, is_rgb, read_picture
 from .colours import random_colour, resembles
 
 SIDE_PX = 256
@@ -28,7 +27,7 @@ Floor = str | os.PathLike[str] | Sequence[np.ndarray]
 def floor_textures(floor: Floor, cue: np.ndarray) -> Sequence[np.ndarray]:
     if not isinstance(floor, str | os.PathLike):
         pictures = list(floor) if np.iterable(floor) else []
-        if not pictures or not all(_is_rgb(picture) for picture in pictures):
+        if not pictures or not all(is_rgb(picture) for picture in pictures):
             raise UsageError("floor must be a name, a folder, or a list of RGB uint8 arrays")
         return pictures
     if floor == "procedural":
@@ -63,14 +62,6 @@ def procedural_floors(count: int, seed: int, cue: np.ndarray) -> list[np.ndarray
 @lru_cache(maxsize=4)
 def _default_floors(cue: tuple[float, ...]) -> list[np.ndarray]:
     return procedural_floors(_PROCEDURAL_COUNT, 0, np.array(cue))
-
-
-def _is_rgb(picture: Any) -> bool:
-    return (
-        getattr(picture, "dtype", None) == np.uint8
-        and picture.shape[2:] == (3,)
-        and picture.size > 0
-    )
 
 
 def _cue_grid(cue: np.ndarray) -> np.ndarray:

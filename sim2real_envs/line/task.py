@@ -24,7 +24,7 @@ class LineFollowing(Task):
 
     name = "line"
     classes = {"background": (0, 0, 0), "line": (255, 255, 255)}  # noqa: RUF012
-    is_trusted = True
+    text_keywords = ("line", "floor", "cue_color", "start", "vehicle")
     default_robot = "bebop"
     default_rate_hz = 10.0
     waypoint_reach_m = rules.WAYPOINT_REACH_M

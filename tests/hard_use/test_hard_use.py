@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from sim2real_cli.main import main
 from sim2real_envs.files import read_picture
 
 HERE, ROOT = Path(__file__).parent, Path(__file__).parents[2]
@@ -86,7 +87,7 @@ def test_grey_pictures_read_alike_however_they_were_saved(cli, tmp_path, name, s
 
 def test_a_read_only_install_runs_with_nowhere_to_cache():
     """All that it could write to is mounted read-only, which also stops root."""
-    mounts = 'for d in "$0" "$HOME"; do mount --bind -o ro "$d" "$d" || exit; done; "$@"'
+    mounts = 'for d in "$0" "$HOME"; do mount --bind -o ro "$d" "$d" || exit; done; cd "$0"; "$@"'
     read_only = "unshare", "--mount", "sh", "-c", mounts, str(ROOT)
     if not shutil.which("unshare") or subprocess.run([*read_only, "true"]).returncode:
         pytest.skip("a mount namespace needs Linux and root")
@@ -119,4 +120,13 @@ def test_requirements_have_lower_bounds_alone():
 )
 def test_a_mistake_in_a_users_code_is_placed(cli_error, tmp_path, code, cause):
     (tmp_path / "mine.py").write_text(code)
+    assert cause in cli_error("play", f"{tmp_path}/mine.py:act", "--video", tmp_path / "a.mp4")
     assert cause in cli_error("eval", f"{tmp_path}/mine.py:act", "--episodes", 1)
+
+
+def test_an_unforeseen_error_is_one_line_unless_more_is_asked_for(capfd, monkeypatch):
+    assert main(["eval", "line", "--set", "actual_robot={}"]) == 1
+    assert capfd.readouterr().err.startswith("error: KeyError('cameras')")
+    monkeypatch.setenv("SIM2REAL_TRACEBACK", "1")
+    with pytest.raises(KeyError):
+        main(["eval", "line", "--set", "actual_robot={}"])

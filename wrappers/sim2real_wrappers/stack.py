@@ -45,7 +45,7 @@ class Stack(Stage):
             frame[mask] = batch[mask].reshape(-1, *self._frame_shape)
         self._is_fresh = self._is_fresh & ~mask
         *shape, channels = self._history[0].shape
-        if channels > _MOST_CHANNELS:
+        if channels > _MOST_CHANNELS or self._history[0].dtype != np.uint8:
             return np.concatenate(self._history, axis=-1)
         stacked = self._recycler.empty((*shape, self.frames * channels), self._history[0].dtype)
         _interleave(

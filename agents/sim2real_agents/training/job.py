@@ -14,7 +14,7 @@ from sim2real_envs.engine.robot import find_robot
 from sim2real_envs.engine.threads import usable_cores
 from sim2real_envs.errors import UsageError, check_choice, check_count
 from sim2real_envs.files import write_json
-from sim2real_envs.registry import find_task
+from sim2real_envs.registry import find_task, task_type
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.stage import attach
 
@@ -103,8 +103,10 @@ class Job:
 
     @property
     def evaluation_keywords(self) -> dict[str, Any]:
-        """Those that the bundle cannot keep, because they name a scene or a file."""
-        files: Any = {key: self.keywords[key] for key in ("map", "floor") if key in self.keywords}
+        """Those that the bundle cannot keep, because they may name a scene or a file."""
+        task = task_type(self.task)
+        left_out = task.own_keywords(self.keywords).keys() - task.portable(self.keywords).keys()
+        files = {k: v for k, v in self.keywords.items() if k in left_out and not isinstance(v, int)}
         return self.keywords if self.is_in_unity else files
 
     def make_envs(self, num_envs: int, force: dict[str, Any] | None = None, **defaults: Any) -> Any:

@@ -126,7 +126,7 @@ class _Scene:
                 f"the scene has no true {layer}. For labels, name its colour-coded camera with "
                 "segmentation="
             )
-        classes = list(self.task.classes.values())
+        classes = self.task.palette()
         self._palette = Palette(classes if self._colours is None else self._colours, len(classes))
         self.layer = layer
         self._describe()

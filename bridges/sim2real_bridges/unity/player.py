@@ -51,7 +51,7 @@ class Player:
         self._world.observe("waypoint")  # pictures are drawn apart, and only of those who need one
         self._name = f"{task}?team=0"
         self._seed: int | None = None
-        self._palette = np.array(list(self._world.task.classes.values()), np.uint8)[:, ::-1]
+        self._palette = self._world.task.palette()[:, ::-1]
         size = self._world.camera.size
         self._layout: dict[str, Any] = {"shape": (3, *size), "properties": CHANNELS_FIRST}
         if channels_last:

@@ -27,6 +27,16 @@ def read():
     return lambda picture: (reading := reader(picture[None])[0]) and reading[:2]
 
 
+def lettered_plate(context, clue):
+    picture = plate.blank_plate()
+    for (x, y), symbol in zip(
+        plate.CELL_CORNERS_PX, plate.cell_symbols(context, clue), strict=True
+    ):
+        cell = picture[y : y + plate.CELL_HEIGHT_PX, x : x + plate.CELL_WIDTH_PX]
+        cell[:] = plate.in_blue(plate.glyphs()[symbol])
+    return picture
+
+
 @given(
     st.sampled_from(plate.CONTEXTS),
     st.from_regex(r"[A-Z0-9]([A-Z0-9 ]{0,10}[A-Z0-9])?", fullmatch=True),
@@ -35,7 +45,7 @@ def read():
 )
 def test_a_picture_cropped_to_the_plate_is_read(read, context, clue, width_px, light):
     size = width_px, width_px * 2 // 3
-    picture = cv2.resize(plate.lettered_plate(context, clue), size, interpolation=cv2.INTER_AREA)
+    picture = cv2.resize(lettered_plate(context, clue), size, interpolation=cv2.INTER_AREA)
     assert read((picture * light).astype(np.uint8)) == (context, clue)
 
 
@@ -58,7 +68,7 @@ def test_a_board_is_read_through_any_lens(read, camera, pose):
 
 def test_a_cut_or_covered_clue_is_null_unless_it_is_all_there(read):
     def framed(clue):
-        grey = plate.lettered_plate("TIME", clue) // 2
+        grey = lettered_plate("TIME", clue) // 2
         return cv2.copyMakeBorder(grey, 40, 80, 100, 100, cv2.BORDER_CONSTANT, value=(0, 0, 127))
 
     assert read(framed("CIRCUS")[:, :600]) == ("TIME", "CIRCUS")
@@ -90,7 +100,7 @@ def test_real_frames_are_read_and_real_photos_are_not(cli, read, shared_data):
 
 
 def test_read_boards_takes_files_as_users_save_them(cli, cli_error, tmp_path):
-    picture, exif = Image.fromarray(plate.lettered_plate("CRIME", "RAYO10")), Image.Exif()
+    picture, exif = Image.fromarray(lettered_plate("CRIME", "RAYO10")), Image.Exif()
     exif[0x0112] = 6
     picture.rotate(90, expand=True).save(tmp_path / "a.JPG", exif=exif, quality=90)
     picture.convert("RGBA").save(tmp_path / "a.png")

@@ -66,8 +66,8 @@ class Bench(Command, ClusterOptions):
             raise UsageError(f"bench {self.name} takes no --{min(unwanted)}")
         if self.ray and "workers" not in parameters:
             raise UsageError(f"bench {self.name} runs on this machine alone: leave out --ray")
-        for name in sorted(parameters.keys() - given.keys() - ours.keys()):
-            if parameters[name].default is inspect.Parameter.empty:
+        for name, parameter in parameters.items():
+            if parameter.default is parameter.empty and name not in given | ours:
                 raise UsageError(f"bench {self.name} needs --{name}")
         require_unused(out / f"{self.name}.json")
         results = module.measure(**given, **{key: ours[key] for key in ours if key in parameters})

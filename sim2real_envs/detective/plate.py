@@ -60,10 +60,3 @@ def blank_plate() -> np.ndarray:
 
 def cell_symbols(context: str, clue: str) -> list[int]:
     return [SYMBOLS.index(c) for c in context.ljust(CONTEXT_CELLS) + clue.ljust(CLUE_CELLS)]
-
-
-def lettered_plate(context: str, clue: str) -> np.ndarray:
-    plate = blank_plate()
-    for (x, y), symbol in zip(CELL_CORNERS_PX, cell_symbols(context, clue), strict=True):
-        plate[y : y + CELL_HEIGHT_PX, x : x + CELL_WIDTH_PX] = in_blue(glyphs()[symbol])
-    return plate

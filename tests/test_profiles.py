@@ -85,7 +85,7 @@ def test_a_profile_as_windows_saves_it_loads_the_same(tmp_path):
         ('"/cmd_vel"', '"cmd vel"', "not a ROS name"),
         ('commands = "velocity"', 'commands = "tilt"', "drags_per_s is missing"),
         ("# command_timeout_s = 0.5", "command_timeout_s = 0.01", "command_timeout_s"),
-        ("format_version = 1", "format_version = 2", "format_version is 2"),
+        ("format_version = 1", "format_version = 2", "format version 2"),
         ("[motion]", "[motion", "line 7"),
     ],
 )

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sim2real_envs import Camera, Mount
 from sim2real_envs.engine.canvas import FAR_M, NEAR_M
 from sim2real_envs.engine.render import BODY, Renderer
-from sim2real_envs.engine.scene import NO_TEXTURE, Layout, Mesh, Scene
+from sim2real_envs.engine.scene import Layout, Mesh, Scene
 
 seeds = st.integers(0, 2**32)
 
@@ -20,8 +20,7 @@ class Studio:
         self.layout, self.bodies = Layout.empty(1, 4, len(meshes), tubes), np.zeros(1, BODY)
         self.light, self.materials, self.instances, self.tubes = (part[0] for part in self.layout)
         self.body = self.bodies[0]
-        self.light["ambient"] = self.materials["colour"] = self.materials["texture_repeats"] = 1
-        self.materials["texture"], self.materials["label"] = NO_TEXTURE, range(1, 5)
+        self.light["ambient"], self.light["sun"], self.materials["label"] = 1, 0, range(1, 5)
         self.instances["scale"], self.instances["mesh"] = 1, range(len(meshes))
 
     def draw(self, layer):

@@ -55,7 +55,10 @@ def to_bundle(model: Any, env: Any = None, out: str | os.PathLike[str] | None = 
     samples, expected = _sample_observations(env), None
     if isinstance(model, BaseAlgorithm):
         seen = normaliser.normalize_obs(samples) if normaliser else samples
+        device = model.policy.device
+        model.policy.cpu()  # a GPU's convolutions round by more than the export may differ
         expected = model.predict(seen, deterministic=True)[0]
+        model.policy.to(device)
         model = _sb3_actor(model.policy, space_of(env).shape)
     if normaliser:
         model = nn.Sequential(_Normaliser(normaliser), model)

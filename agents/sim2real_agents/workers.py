@@ -3,11 +3,12 @@
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import redirect_stdout
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,8 @@ class Workers:
                 yield finished
 
     def _run(self, packed: list[bytes]) -> Iterator[tuple[int, Any]]:
-        pool = ProcessPoolExecutor(min(usable_cores(), len(packed)), get_context("spawn"))
+        count = min(usable_cores(), len(packed))
+        pool = ProcessPoolExecutor(count, get_context("spawn"), _end_with_parent)
         try:
             futures = {pool.submit(run_job, job): index for index, job in enumerate(packed)}
             yield from ((futures[future], future.result()) for future in as_completed(futures))
@@ -68,6 +70,16 @@ class Workers:
             raise UsageError("a worker was killed, perhaps for lack of memory") from error
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    """A command that is killed cannot end its workers itself."""
+
+    def watch(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, args=[parent_process()], daemon=True).start()
 
 
 def _written(write: Callable[[Path], Any], without: str) -> dict[str, bytes]:

@@ -43,6 +43,7 @@ def main(arguments: list[str] | None = None) -> int:
             raise UsageError(f"{for_ros[0]} is for ROS, which this command does not use")
         with users_errors_named(), redirect_stdout(sys.stderr):  # users' controllers may print
             result = command.run()
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         print(json.dumps(result) if command.json else result.get("report") or _as_text(result))
     except Exception as error:
         if os.environ.get("SIM2REAL_TRACEBACK"):

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -33,6 +34,19 @@ def test_wild_faces_and_tubes_stay_within_bounds():
 @needs_linux
 def test_a_kill_or_a_full_disk_leaves_checkpoints_and_recordings_whole(tmp_path):
     python(HERE / "mishaps.py", tmp_path, OMP_NUM_THREADS="1")
+
+
+def test_workers_end_when_their_command_is_killed(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import time\ndef act(picture):\n    print('thinking', flush=True)\n    time.sleep(600)\n"
+    )
+    words = "-m", "sim2real_cli", "stress", f"{tmp_path}/slow.py:act", "--out", tmp_path / "a.html"
+    with subprocess.Popen([sys.executable, *words], stderr=subprocess.PIPE, text=True) as command:
+        next(line for line in command.stderr if "thinking" in line)
+        workers = psutil.Process(command.pid).children()
+        command.kill()
+        command.communicate(timeout=30)  # they share its stderr, which ends when they all have
+    assert len(workers) > 1
 
 
 @needs_linux

@@ -215,7 +215,6 @@ def test_a_long_run_has_no_nan_and_does_not_grow(env_id):
         if step % (steps // 2500) == 0:
             assert np.isfinite(envs.draw("depth")).all()
             memory.append(psutil.Process().memory_info().rss)
-    print(f"{env_id}: {steps:,} steps, {(memory[-1] - memory[1]) / 1e6:+.2f} MB")
     assert memory[-1] - memory[1] < 2e6
 
 

@@ -19,7 +19,7 @@ class Stress(PolicyCommand, ClusterOptions):
     robot: str | None = None
     """A profile to mark on each chart, and to try whole."""
     episodes: int | None = None
-    """For each point. The default is 4 for the campus and the detective, and otherwise 16."""
+    """For each point. The default is 2 for the detective, 4 for the campus, and otherwise 16."""
     seed: int = EVALUATION_SEED
     out: Path | None = None
     """A new .html file. The default is under runs/."""

@@ -18,7 +18,7 @@ from .factors import Factor, factors_for
 
 SAFE_SHARE = 0.75
 """A value is safe while success stays at this share of the nominal rate."""
-_EPISODES = {"campus": 4, "detective": 4}  # fewer where each takes seconds
+_EPISODES = {"campus": 4, "detective": 2}  # fewer where each takes seconds
 _BULLET_SHARE = 1 / 6
 
 

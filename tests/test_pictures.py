@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sim2real_bridges.inputs import named_pictures
-from sim2real_bridges.pictures import decode
+from sim2real_bridges.recordings.inputs import named_pictures
+from sim2real_bridges.ros.pictures import decode
 from sim2real_envs import UsageError
 
 HEIGHT, WIDTH = 6, 8

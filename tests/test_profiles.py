@@ -11,8 +11,8 @@ import pytest
 import sim2real_envs
 from sim2real_agents import evaluate, load_policy
 from sim2real_bridges import RobotFault, RosBridge
-from sim2real_bridges.preflight import match_camera
-from sim2real_bridges.profile import load_profile
+from sim2real_bridges.ros.preflight import match_camera
+from sim2real_bridges.ros.profile import load_profile
 from sim2real_envs import TASKS, Camera, Mount, UsageError
 from sim2real_wrappers.camera_match import Lens, Reprojection
 

@@ -18,7 +18,7 @@ from sim2real_agents.adaptation.teacher import Teacher
 from sim2real_agents.masks import StreetScore, with_labels
 from sim2real_agents.training.run import Run
 from sim2real_agents.workers import Workers
-from sim2real_bridges.inputs import named_pictures
+from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.engine.camera import resized
 from sim2real_wrappers.stage import Model
 

@@ -11,7 +11,7 @@ from sim2real_agents import Bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.training.job import Job
 from sim2real_agents.workers import Workers
-from sim2real_bridges.inputs import named_pictures
+from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.files import atomically
 
 from .report import Results, Table, tally

@@ -1,7 +1,7 @@
 """The simulator's env API on real robots and Unity scenes."""
 
-from .bridge import RosBridge
-from .faults import RobotFault
+from .robot.bridge import RosBridge
+from .robot.faults import RobotFault
 from .unity.bridge import UnityBridge, UnityVectorBridge
 from .unity.specs import UnityError
 

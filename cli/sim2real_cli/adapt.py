@@ -10,7 +10,7 @@ import tyro
 
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import with_labels
-from sim2real_bridges.inputs import named_pictures
+from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.files import require_unused
 

@@ -11,8 +11,8 @@ from sim2real_agents.evaluation import EVALUATION_SEED, evaluate_on
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.video import env_to_film, film, write_video
-from sim2real_bridges.inputs import describe, is_bag, named_pictures
-from sim2real_bridges.profile import load_profile
+from sim2real_bridges.recordings.inputs import describe, is_bag, named_pictures
+from sim2real_bridges.ros.profile import load_profile
 from sim2real_envs.errors import check_count, import_extra
 from sim2real_envs.files import require_unused
 from sim2real_envs.profiles import SHIPPED

@@ -10,9 +10,9 @@ import tyro
 from sim2real_agents import load_policy
 from sim2real_agents.evaluation import EVALUATION_SEED
 from sim2real_bridges import RosBridge
-from sim2real_bridges.deploy import deploy
-from sim2real_bridges.profile import load_profile
-from sim2real_bridges.serve import serve
+from sim2real_bridges.robot.deploy import deploy
+from sim2real_bridges.ros.profile import load_profile
+from sim2real_bridges.ros.serve import serve
 from sim2real_envs.errors import check_choice, check_range, import_extra
 
 from .options import Assignments, Command, new_name, parse_assignments
@@ -131,7 +131,7 @@ class Calibrate(RobotCommand):
     """A new TOML file. A plot of the fit goes beside it. The default is under runs/."""
 
     def run(self) -> dict[str, Any]:
-        calibrate = import_extra("sim2real_bridges.calibrate", "ros").calibrate
+        calibrate = import_extra("sim2real_bridges.calibration.calibrate", "ros").calibrate
         return calibrate(
             self.bag, load_profile(self.robot), self.out or new_name("calibrated", ".toml")
         )

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import tyro
 
-from sim2real_bridges.inputs import demonstrations
+from sim2real_bridges.recordings.inputs import demonstrations
 from sim2real_envs.errors import UsageError, check_count, import_extra
 
 from .options import Assignments, ClusterOptions, EnvCommand, new_name, parse_assignments, resumable

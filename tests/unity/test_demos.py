@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import png
 
-from sim2real_bridges.inputs import demonstrations
+from sim2real_bridges.recordings.inputs import demonstrations
 from sim2real_bridges.unity.demo import read_demo
 from sim2real_bridges.unity.protocol import Behavior, DemoHeader, DemoStep
 from sim2real_envs import TASKS, UsageError

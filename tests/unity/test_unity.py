@@ -223,7 +223,7 @@ def test_a_program_that_never_closes_the_bridge_still_ends_with_its_build(build)
 def test_ros_pictures_decode_under_numpy_1_which_unitys_python_has(reference_python):
     program = """
 import types, numpy
-from sim2real_bridges.pictures import decode
+from sim2real_bridges.ros.pictures import decode
 message = types.SimpleNamespace(height=2, width=1, step=4, encoding="bgr8", is_bigendian=0)
 message.data = bytes([0, 0, 255, 9, 255, 0, 0, 9])
 print(numpy.__version__[:2], decode(message).tolist())

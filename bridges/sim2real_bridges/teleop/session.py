@@ -15,8 +15,8 @@ from sim2real_envs.errors import check_count, check_range
 from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.stage import stages_of
 
-from ..bridge import RosBridge
-from ..deploy import terminate_as_interrupt
+from ..robot.bridge import RosBridge
+from ..robot.deploy import terminate_as_interrupt
 from .window import Window
 
 

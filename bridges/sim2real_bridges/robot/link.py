@@ -21,16 +21,16 @@ from sim2real_envs.detective.tracker import START, STOP
 from sim2real_envs.errors import MissingExtraError, UsageError, import_extra
 from sim2real_wrappers.camera_match import Lens, Reprojection
 
-from . import messages, pictures
-from .clock import Clock
+from ..ros import messages, pictures
+from ..ros.clock import Clock
+from ..ros.feed import SAME_CLOCK_WITHIN_S, Feed, Sample
+from ..ros.preflight import Preflight, match_camera, require_not_blank, wait_until
+from ..ros.profile import TELEPORT_TYPE, Step
+from ..ros.sequence import Sequence
+from ..ros.transport import Fields, Publisher, connect
 from .faults import RobotFault
-from .feed import SAME_CLOCK_WITHIN_S, Feed, Sample
 from .guard import Guard
-from .preflight import Preflight, match_camera, require_not_blank, wait_until
-from .profile import TELEPORT_TYPE, Step
-from .sequence import Sequence
 from .settings import DEBUG_TOPIC, MASK_TOPIC, Observed, Settings
-from .transport import Fields, Publisher, connect
 
 _ODOMETRY = "nav_msgs/Odometry"
 _CLOCK_WAIT_S, _DROP_S = 1.0, 0.4
@@ -59,7 +59,7 @@ class Link:
         """Connect and check everything. Only then start to publish stops, and run `setup`."""
         settings, profile, guard, checks = self._settings, self._profile, self._guard, self._checks
         if settings.record:
-            self._recorder = import_extra(f"{__package__}.bags", "ros").Recorder(
+            self._recorder = import_extra("sim2real_bridges.recordings.recorder", "ros").Recorder(
                 settings.record, self._transport, self._clock
             )
         info, view = self._listen(), profile.camera.view

@@ -11,11 +11,11 @@ from sim2real_envs import Camera
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.camera_match import Lens, Reprojection
 
+from ..robot.faults import RobotFault
+from ..robot.settings import Settings
 from .clock import Clock
-from .faults import RobotFault
 from .feed import Feed
 from .profile import COMMAND_TYPES, Step
-from .settings import Settings
 from .transport import Delivery, Fields, Publisher, Transport
 
 Wait = Callable[[Callable[[], object], float], bool]

@@ -15,7 +15,7 @@ from rclpy.serialization import serialize_message
 from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 
-from .faults import RobotFault
+from ..robot.faults import RobotFault
 from .transport import SERVICE_TIMEOUT_S, Delivery, Fields, Publisher, Transport, interface
 
 _BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

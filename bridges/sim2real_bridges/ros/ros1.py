@@ -11,7 +11,7 @@ from typing import Any
 import rosgraph
 import rospy
 
-from .faults import RobotFault
+from ..robot.faults import RobotFault
 from .transport import SERVICE_TIMEOUT_S, Delivery, Fields, Publisher, Transport, interface
 
 # With rospy's default, a picture does not fit, and frames queue up whatever `queue_size` says.

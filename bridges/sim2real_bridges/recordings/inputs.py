@@ -66,7 +66,7 @@ def _is_demo(path: Path) -> bool:
 
 
 def _demos() -> Any:
-    return import_extra(f"{__package__}.unity.demo", "unity")
+    return import_extra("sim2real_bridges.unity.demo", "unity")
 
 
 def _recordings() -> Any:

@@ -12,7 +12,7 @@ from sim2real_envs.detective.tracker import START, STOP, Pose, ScoreTracker, che
 from sim2real_envs.errors import UsageError, check_count
 from sim2real_wrappers.clues import Clues
 
-from .profile import Course
+from ..ros.profile import Course
 
 _DROP_M = 0.1
 _STILL_LEVELS, _STILL_S = 4.0, 8.0  # longer than the pedestrian ever keeps the robot waiting

@@ -10,7 +10,7 @@ import numpy as np
 from sim2real_envs import Camera
 from sim2real_envs.engine.vehicle import Spread
 
-from .profile import Course, RosProfile
+from ..ros.profile import Course, RosProfile
 
 MASK_TOPIC, DEBUG_TOPIC = "sim2real/mask", "sim2real/debug_image"
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from sim2real_envs.engine.kalman import TICK_S
 
+from ..ros.clock import Clock
+from ..ros.feed import Feed, Sample
+from ..ros.messages import read_odometry, turned
 from .autopilot import Autopilot
-from .clock import Clock
-from .feed import Feed, Sample
-from .messages import read_odometry, turned
 from .settings import Settings
 
 PATIENCE_S = 0.35

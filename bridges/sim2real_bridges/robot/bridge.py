@@ -25,9 +25,9 @@ from sim2real_envs.errors import UsageError, check_choice, check_range
 from sim2real_envs.profiles import Profile
 from sim2real_envs.registry import task_type
 
-from .course import RosTracker
+from ..detective.course import RosTracker
+from ..ros.profile import check_name, load_profile
 from .faults import RobotFault
-from .profile import check_name, load_profile
 from .settings import Observed, Settings
 
 _CLOSING_TIMEOUT_S = 30

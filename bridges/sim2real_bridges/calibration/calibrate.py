@@ -1,6 +1,5 @@
 """From a bag of a short drive to a profile that describes that robot."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,12 @@ from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically, require_unused
 from sim2real_envs.profiles import read_profile
 
-from . import messages, pictures
-from .bags import Bag, open_bag
-from .feed import SAME_CLOCK_WITHIN_S
+from ..recordings.bags import Bag, open_bag
+from ..ros import messages
+from ..ros.feed import SAME_CLOCK_WITHIN_S
+from ..ros.profile import RosProfile, load_profile
+from .camera import describe_camera
 from .fitting import Fit, Log, fit_dynamics
-from .profile import RosProfile, load_profile
 
 _LONGEST_S = 600
 _FEWEST_REPORTS = 20
@@ -33,7 +33,7 @@ def calibrate(bag_path: Path, profile: RosProfile, out: Path) -> dict[str, Any]:
     require_unused(plot)
     with open_bag(bag_path) as bag:
         log, odometry_delay_s = _read_log(bag, profile)
-        camera, picture_delay_s = _read_camera(bag, profile)
+        camera, view_deg, picture_delay_s = _read_camera(bag, profile)
     fit = fit_dynamics(log, profile.robot)
     latency_s = fit.delay_s + picture_delay_s
     if latency_s > 0.99 * MAX_LATENCY_S:
@@ -65,9 +65,7 @@ def calibrate(bag_path: Path, profile: RosProfile, out: Path) -> dict[str, Any]:
     }
     if camera:
         values["ros"]["camera"] |= camera
-        next(iter(values["cameras"].values()))["fov_deg"] = [
-            math.floor(angle) - 1 for angle in camera["fov_deg"]
-        ]
+        next(iter(values["cameras"].values()))["fov_deg"] = view_deg
     with atomically(out) as scratch:
         scratch.write_text(tomli_w.dumps(values), encoding="utf-8")
         load_profile(scratch)  # what is written must load
@@ -145,24 +143,20 @@ def _read_log(bag: Bag, profile: RosProfile) -> tuple[Log, float]:
     return Log(commands[:, 0], commands[:, 1:], times, reports[rows, 6:], yaws), delay_s or 0.0
 
 
-def _read_camera(bag: Bag, profile: RosProfile) -> tuple[dict[str, Any], float]:
+def _read_camera(bag: Bag, profile: RosProfile) -> tuple[dict[str, Any], list[int], float]:
     """What the driver publishes, if the bag has its CameraInfo, and how late its pictures come."""
     info_topic, image_topic = bag.find(profile.camera_info_topic), bag.find(profile.image_topic)
-    camera, delay_s = {}, None
+    camera: dict[str, Any] = {}
+    view_deg: list[int] = []
+    delay_s = None
     if timed := image_topic or info_topic:
         delay_s = _delay_s(
             *np.array([(t, messages.seconds(m.header.stamp)) for t, m in bag.read(timed)]).T
         )
     if info_topic:
-        lens = messages.read_lens(next(bag.read(info_topic))[1], profile.image_topic)
-        size = (
-            pictures.decode(next(bag.read(image_topic))[1]).shape[:2] if image_topic else lens.size
-        )
-        camera = {
-            "size": list(size),
-            "fov_deg": [round(angle, 1) for angle in lens.widest_fov_deg()],
-        }
-    return camera, delay_s or 0.0
+        first = next(bag.read(image_topic))[1] if image_topic else None
+        camera, view_deg = describe_camera(next(bag.read(info_topic))[1], first, profile)
+    return camera, view_deg, delay_s or 0.0
 
 
 def _plot(log: Log, fit: Fit, path: Path) -> None:

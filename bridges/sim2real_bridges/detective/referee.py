@@ -7,10 +7,10 @@ from typing import Any
 from sim2real_agents.progress import console
 from sim2real_envs.detective.tracker import START, STOP, may_respawn_at
 
-from . import messages
-from .faults import RobotFault
-from .profile import TELEPORT_TYPE, Course
-from .transport import Transport
+from ..robot.faults import RobotFault
+from ..ros import messages
+from ..ros.profile import TELEPORT_TYPE, Course
+from ..ros.transport import Transport
 
 
 class Referee:

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from .faults import RobotFault
+from ..robot.faults import RobotFault
 
 Fields = dict[str, Any]
 """A message as nested dicts, with ROS 2's names. A `stamp` or `clock` is in seconds."""

@@ -8,7 +8,7 @@ from sim2real_envs.engine.control import CONTROLLER
 from sim2real_envs.engine.dynamics import MOTION, nominal_model
 from sim2real_envs.engine.kalman import HISTORY_TICKS, TICK_HZ
 
-from .messages import turned
+from ..ros.messages import turned
 
 
 class Autopilot:

@@ -19,8 +19,8 @@ from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stage import stages_of
 
+from ..detective.course import Rescue
 from .bridge import RosBridge
-from .course import Rescue
 from .settings import DEBUG_TOPIC, MASK_TOPIC
 
 _USUAL_HEIGHT_M = 1.0  # only for drawing a waypoint on the floor

@@ -21,10 +21,10 @@ from sim2real_envs.engine.render import Renderer
 from sim2real_envs.errors import UsageError, check_count, check_range
 from sim2real_envs.registry import find_task, task_type
 
+from ..detective.referee import Referee
+from ..robot.deploy import terminate_as_interrupt
 from . import messages, pictures
-from .deploy import terminate_as_interrupt
 from .profile import RosProfile, Step
-from .referee import Referee
 from .transport import Fields, Publisher, Transport, connect
 
 _RATE_HZ = 60

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from .faults import RobotFault
+from ..robot.faults import RobotFault
 from .preflight import Preflight
 from .profile import Step
 

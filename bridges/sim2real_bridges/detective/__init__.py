@@ -1,0 +1,1 @@
+"""The detective course's timer and score tracker, from both sides."""

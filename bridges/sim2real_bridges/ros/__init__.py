@@ -1,0 +1,1 @@
+"""The driver for robots on ROS 1 and ROS 2, and a simulated robot that speaks either."""

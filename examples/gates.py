@@ -41,6 +41,8 @@ class Gates(Task):
         super().__init__(robot)
         if robot is None:  # the Bebop's profile looks down
             self.robot = replace(self.robot, cameras={"front": FRONT_CAMERA})
+        if abs(self.robot.camera.mount.pitch_deg) > 30:
+            raise UsageError(f"gates need a camera that looks ahead, unlike {self.robot.name}'s")
         if not self.robot.flies or gates not in range(1, 21):
             raise UsageError("this task needs a drone, and from 1 to 20 gates")
         self.gates = int(gates)

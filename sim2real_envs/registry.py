@@ -1,5 +1,6 @@
 """The tasks that exist: ours, which load on first use, and users' own."""
 
+import sys
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -69,6 +70,13 @@ def find_task(task: str) -> str:
     if len(found) != 1:
         raise UsageError(f"{task} must have one class with @register_task, and has {len(found)}")
     return found[0]
+
+
+def source_of(name: str) -> str:
+    """What names the task on a command line: for a user's own, its file."""
+    if name not in USERS_TASKS:
+        return name
+    return getattr(sys.modules[USERS_TASKS[name].__module__], "__file__", "YOUR_TASK.py")
 
 
 def task_type(name: str) -> Any:

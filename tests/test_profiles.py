@@ -7,12 +7,12 @@ import cv2
 import gymnasium as gym
 import numpy as np
 import pytest
+from sim2real_bridges.ros.preflight import match_camera
+from sim2real_bridges.ros.profile import load_profile
 
 import sim2real_envs
 from sim2real_agents import evaluate, load_policy
 from sim2real_bridges import RobotFault, RosBridge
-from sim2real_bridges.ros.preflight import match_camera
-from sim2real_bridges.ros.profile import load_profile
 from sim2real_envs import TASKS, Camera, Mount, UsageError
 from sim2real_wrappers.camera_match import Lens, Reprojection
 

@@ -131,14 +131,15 @@ class Bundle(Policy):
             raise UsageError(f"{type(world).__name__} is not a world of this package")
         if self.segmenter and getattr(world, "has_only_labels", False):
             return self.with_segmenter(None).wrap(env)
-        hint = getattr(world, "training_hint", "Train one for it")
+        is_robot = hasattr(world, "adopt")
+        if is_robot:  # which supplies any camera that its own covers
+            world.adopt(self.task, self.camera)
+            world.trained_by(str(self.origin.get("command", "")), self.env_keywords)
         if world.robot.vehicle != self.robot.vehicle:
             raise UsageError(
                 f"this policy is for a {self.robot.vehicle} vehicle, and {world.robot.name} is a "
-                f"{world.robot.vehicle} vehicle. {hint}"
+                f"{world.robot.vehicle} vehicle. {_hint(world)}"
             )
-        if hasattr(world, "adopt"):  # a robot, which supplies any camera that its own covers
-            world.adopt(self.task, self.camera)
         if world.task.name != self.task:
             raise UsageError(f"this policy is for the {self.task} task, not {world.task.name}")
         camera = world.camera
@@ -149,7 +150,7 @@ class Bundle(Policy):
         try:
             world.configure(self.control, self.rate_hz, self.action_scale)
         except UsageError as error:
-            raise UsageError(f"{error}. {hint}") from error
+            raise UsageError(f"{error}. {_hint(world)}") from error
         if self._true_layer:
             observe_truth(env, self._true_layer)
         # A reader takes any lens, and a later stage then matches the driver's.
@@ -158,6 +159,8 @@ class Bundle(Policy):
             env = attach(env, CameraMatch(self.camera))
         for stage in self.stages:
             env = attach(env, build_stage(stage, self.networks))
+        if is_robot:
+            world.follow(env)
         return env
 
     def predict(
@@ -225,6 +228,10 @@ class Bundle(Policy):
             ) from error
         except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
             raise UsageError(f"cannot load the bundle {folder}: {error}") from error
+
+
+def _hint(world: Any) -> str:
+    return getattr(world, "training_hint", "Train one for it")
 
 
 def build_stage(description: dict[str, Any], networks: dict[str, OnnxModel]) -> Stage:

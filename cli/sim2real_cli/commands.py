@@ -11,8 +11,8 @@ from sim2real_agents.evaluation import EVALUATION_SEED, evaluate_on
 from sim2real_agents.loading import load_bundle
 from sim2real_agents.masks import segment_files
 from sim2real_agents.video import env_to_film, film, write_video
+from sim2real_bridges.profile import check_cameras, load_profile
 from sim2real_bridges.recordings.inputs import describe, is_bag, named_pictures
-from sim2real_bridges.ros.profile import load_profile
 from sim2real_envs.errors import check_count, import_extra
 from sim2real_envs.files import require_unused
 from sim2real_envs.profiles import SHIPPED
@@ -122,7 +122,8 @@ class Inspect(Command):
         if self.file in SHIPPED:
             return {"kind": "profile", "report": SHIPPED[self.file].read_text(encoding="utf-8")}
         if path.suffix.lower() == ".toml":
-            return {"kind": "profile"} | asdict(load_profile(path).robot)
+            check_cameras(profile := load_profile(path))
+            return {"kind": "profile"} | asdict(profile.robot)
         if (path / "data" / "metadata.json").is_file():
             return import_extra("sim2real_agents.recording", "teleop").describe(path)
         if is_bag(path) or (path.is_file() and path.suffix.lower() != ".json"):

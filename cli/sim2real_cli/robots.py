@@ -1,21 +1,29 @@
-"""The commands for robots on ROS."""
+"""The commands for real robots."""
 
 import math
 from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
 
 from sim2real_agents import load_policy
+from sim2real_agents.bundle import Bundle
 from sim2real_agents.evaluation import EVALUATION_SEED
-from sim2real_bridges import RosBridge
-from sim2real_bridges.robot.deploy import deploy
-from sim2real_bridges.ros.profile import load_profile
+from sim2real_agents.progress import console
+from sim2real_bridges import RobotBridge, RosBridge, SimulatedDriver
+from sim2real_bridges.deploy import deploy
+from sim2real_bridges.drivers.users import driver_in_file
+from sim2real_bridges.profile import load_profile
 from sim2real_bridges.ros.serve import serve
-from sim2real_envs.errors import check_choice, check_range, import_extra
+from sim2real_bridges.view.server import View
+from sim2real_envs.errors import UsageError, check_choice, check_range, import_extra
+from sim2real_envs.registry import source_of, task_type
 
 from .options import Assignments, Command, new_name, parse_assignments
+
+_SIMULATED = "simulated"
 
 
 @dataclass(kw_only=True)
@@ -27,6 +35,8 @@ class RobotCommand(Command):
 
 @dataclass(kw_only=True)
 class BridgeOptions:
+    driver: Annotated[str | None, tyro.conf.arg(metavar="FILE.py:NAME")] = None
+    """Your own RobotDriver, for a robot without ROS; or simulated, to rehearse."""
     takeoff: bool = False
     """Have a drone take off. Without this it must be in the air already."""
     speed_limit: float | None = None
@@ -39,17 +49,29 @@ class BridgeOptions:
     """For the detective course's score tracker."""
     password: str = "password"
     timeout: float = 10.0
-    """Seconds to wait for each topic."""
+    """Seconds to wait for each sensor or topic."""
     ros_arguments: tyro.conf.Suppress[tuple[str, ...]] = ()
 
-    def bridge(self, robot: str, task: str, **keywords: Any) -> RosBridge:
+    def bridge(
+        self, robot: str, task: str, world: dict[str, Any] | None = None, **keywords: Any
+    ) -> RobotBridge:
+        """`world` has the keywords of a simulated driver."""
         options = {each.name: getattr(self, each.name) for each in fields(BridgeOptions)}
-        return RosBridge(robot, task, timeout_s=options.pop("timeout"), **options, **keywords)
+        options["timeout_s"], name = options.pop("timeout"), options.pop("driver")
+        if name is None:
+            return RosBridge(robot, task, **options, **keywords)
+        if any([options.pop("hold_topic"), options.pop("ros_arguments")]):
+            raise UsageError("--hold-topic and remappings are for ROS, and do not go with --driver")
+        if name == _SIMULATED:
+            world = {"airborne": not self.takeoff} | (world or {})
+            driver = partial(SimulatedDriver, robot, source_of(task), **world)
+            return RobotBridge(robot, driver, task, **options, **keywords)
+        return RobotBridge(robot, driver_in_file(name), task, **options, **keywords)
 
 
 @dataclass(kw_only=True)
 class Deploy(RobotCommand, BridgeOptions):
-    """Run a policy on a robot, until Ctrl-C, a limit, a fault or the last board."""
+    """Run a policy on a robot, until Ctrl-C, a limit, a fault or the end of its way."""
 
     policy: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="POLICY")]
     """A shipped name, a bundle, or your own controller as file.py:name."""
@@ -58,38 +80,61 @@ class Deploy(RobotCommand, BridgeOptions):
     segmenter: str | None = None
     """An ONNX file, or a policy that has a segmenter, whose masks to act on."""
     dry_run: bool = False
-    """Check the sensors and run the policy, but publish no command."""
+    """Check the sensors and run the policy, but send no command."""
     max_seconds: float | None = None
     """Stop after this long."""
     record: Path | None = None
-    """A new bag: FILE.bag on ROS 1, or a folder on ROS 2."""
+    """A new bag: FILE.bag for ROS 1's format, or a folder for ROS 2's."""
+    view: bool = False
+    """Serve a page on loopback with the camera, the mask and a stop button."""
+    view_port: int = 8765
     no_teleport: bool = False
     """On the detective course, do not teleport to the next pink line when stuck."""
     set: Assignments = field(default_factory=list)
-    """rate_hz, or for a controller also control or image_size. Repeatable."""
+    """rate_hz; for a controller also control or image_size; for a simulated driver also seed, speed
+    or an env keyword. Repeatable."""
 
     def run(self) -> dict[str, Any]:
-        policy, keywords = (
-            load_policy(self.policy, self.task, self.segmenter),
-            parse_assignments(self.set),
-        )
-        for key in keywords:
-            check_choice(
-                "a key of --set",
-                key,
-                ["rate_hz"] if hasattr(policy, "control") else ["rate_hz", "control", "image_size"],
-            )
+        if not self.view:
+            return self._deploy(None)
+        view = View(self.view_port)
+        console.print(f"watch at http://localhost:{view.port}")
+        ending = "interrupted", False
+        try:
+            summary = self._deploy(view)
+            ending = summary["stopped_by"], False
+            return summary
+        except Exception as error:
+            ending = str(error).removeprefix("stopped the robot, because "), True
+            raise
+        finally:
+            view.close(*ending)
+
+    def _deploy(self, view: View | None) -> dict[str, Any]:
+        policy = load_policy(self.policy, self.task, self.segmenter)
+        bundle = policy if isinstance(policy, Bundle) else None
+        given = parse_assignments(self.set)
+        ours = ["rate_hz"] if bundle else ["rate_hz", "control", "image_size"]
+        if self.driver != _SIMULATED:
+            for key in given:
+                check_choice("a key of --set", key, ours)
+        keywords = {key: given.pop(key) for key in ours if key in given}
         seconds = (
             math.inf
             if self.max_seconds is None
             else check_range("--max-seconds", self.max_seconds, 0, 1e9)
         )
+        trained_in = task_type(policy.task).portable(bundle.env_keywords) if bundle else {}
         bridge = self.bridge(
-            self.robot, policy.task, dry_run=self.dry_run, record=self.record, **keywords
+            self.robot,
+            policy.task,
+            trained_in | given,
+            dry_run=self.dry_run,
+            record=self.record,
+            recover=bool(bundle and bundle.reader) and not self.no_teleport,
+            **keywords,
         )
-        return deploy(
-            policy, bridge, seconds, keywords.get("rate_hz"), not (self.no_teleport or self.dry_run)
-        )
+        return deploy(policy, bridge, seconds, keywords.get("rate_hz"), view)
 
 
 @dataclass(kw_only=True)

@@ -45,14 +45,17 @@ class Teleop(EnvCommand, BridgeOptions):
         policy = None if self.policy is None else load_policy(self.policy, task)
         if policy and policy.task != task:
             raise UsageError(f"{self.policy} is a policy for the {policy.task} task")
-        if policy is None or (task != "detective" and not self.ros):
+        is_robot = self.ros or self.driver is not None
+        if policy is None or (task != "detective" and not is_robot):
             keywords.setdefault("image_size", _SIZES.get(task, _USUAL_SIZE))
-        if self.ros:
+        if is_robot:
             env = self._bridge(task, keywords)
             env = policy.wrap_at(env, keywords.get("rate_hz")) if policy else env
         else:
             if any(getattr(self, each.name) != each.default for each in fields(BridgeOptions)):
-                raise UsageError("options for a robot, such as --speed-limit, need --ros")
+                raise UsageError(
+                    "options for a robot, such as --speed-limit, need --ros or --driver"
+                )
             # Corrections are for training, so they must not be made where policies are tested.
             keywords = dict.fromkeys(task_type(task).evaluation_keywords, False) | keywords
             env = policy.make_env(**keywords) if policy else gym.make(TASKS[task], **keywords)
@@ -63,7 +66,7 @@ class Teleop(EnvCommand, BridgeOptions):
 
     def _bridge(self, task: str, keywords: dict[str, Any]) -> Any:
         if self.robot is None:
-            raise UsageError("--ros needs --robot, the profile of the robot to drive")
+            raise UsageError("--ros and --driver need --robot, the profile of the robot to drive")
         for key in keywords:
             check_choice(
                 "a key of --set with --ros", key, ["robot", "rate_hz", "control", "image_size"]

@@ -7,10 +7,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..engine.camera import Camera
 from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
 from ..engine.robot import AnyRobot
 from ..engine.scene import Layout, Scene
-from ..engine.task import Task, Worlds
+from ..engine.task import Task, Way, Worlds
 from ..errors import UsageError, check_choice, check_count, check_range
 from . import expert, roads, rules, world
 from .actors import DRIVE
@@ -18,7 +19,7 @@ from .atlas import Atlas, build_atlas
 from .generator import generate
 from .maps import AnyMap, read_map
 from .overhead import PALETTE, Overhead
-from .surfaces import CLASSES
+from .surfaces import BIKE, CAR, CLASSES, PERSON, ROAD
 
 FIRST_UNSEEN_MAP = 1_000_000
 _TRAINING_MAPS, _UNSEEN_MAPS = 64, 200
@@ -41,6 +42,7 @@ class CampusDriving(Task):
     time_limit_s = rules.TIME_LIMIT_S
     figures = ("collided", "left_road")
     evaluation_keywords = {"unseen": True}  # noqa: RUF012
+    way = "road"
 
     def __init__(
         self,
@@ -80,6 +82,15 @@ class CampusDriving(Task):
     def _drives_for(self, count: int) -> world.Drives:
         nodes = np.zeros((count, self._atlas.sheets["nodes"].max()), roads.NODE)
         return world.Drives(np.zeros(count, DRIVE), nodes)
+
+    @classmethod
+    def way_in(cls, mask: np.ndarray, camera: Camera) -> Way:
+        """People and vehicles may hide the road, until they move on."""
+        return "ahead" if np.isin(mask, (ROAD, PERSON, BIKE, CAR)).mean() > 0.01 else "none"
+
+    @classmethod
+    def needs_colour(cls, keywords: Mapping[str, Any]) -> bool:
+        return True
 
     def allocate(self, count: int) -> Layout:
         self._drives, sheets = self._drives_for(count), self._atlas.sheets

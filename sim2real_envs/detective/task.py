@@ -1,6 +1,6 @@
 """The detective task and its two envs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +31,7 @@ class Detective(Task):
     # The camera is 7 cm up, and the tunnel leaves 5 cm on each side.
     spread = Spread(gain_factor=1.15, mount_shift_m=0.006, mount_twist_rad=0.02, zoom_factor=1.02)
     figures = ("score", "clues_correct", "collisions", "off_road", "teleports")
+    referee = "sim2real_bridges.detective.referee:CourseReferee"
 
     def __init__(
         self,
@@ -51,6 +52,10 @@ class Detective(Task):
         self.scene, self._site, self._materials, self._instances = world.build(self.edition)
         self.terrain = self._site.terrain
         self._line = expert.racing_line(self.edition, min(self.robot.camera.fov_deg[0], 80.0))
+
+    @classmethod
+    def needs_colour(cls, keywords: Mapping[str, Any]) -> bool:
+        return True
 
     def allocate(self, count: int) -> Layout:
         self.runs = np.zeros(count, world.RUN)

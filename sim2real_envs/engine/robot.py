@@ -131,9 +131,9 @@ def find_robot(robot: AnyRobot) -> Robot:
 
 
 def _from_profile(profile: Table) -> Robot:
-    delays = "latency_s", "odometry_hz", "odometry_delay_s"
+    odometry = {"odometry_hz": 30, "odometry_delay_s": 0.0}  # for a robot that has none
     motion = profile.table("motion").allow(
-        "commands", "speed_limits", "gains", "lags_s", "drags_per_s", "skid", *delays
+        "commands", "speed_limits", "gains", "lags_s", "drags_per_s", "skid", "latency_s", *odometry
     )
     vehicle, commands = profile.choice("vehicle", VEHICLES), motion.choice("commands", COMMANDS)
     used = [AXIS_NAMES[axis] for axis in VEHICLES[vehicle]]
@@ -155,7 +155,8 @@ def _from_profile(profile: Table) -> Robot:
         vehicle=vehicle,
         commands=commands,
         skid=motion.get("skid", default=0.0),
-        **{key: motion.get(key) for key in delays},
+        latency_s=motion.get("latency_s"),
+        **{key: motion.get(key, default=usual) for key, usual in odometry.items()},
     )
 
 

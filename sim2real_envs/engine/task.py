@@ -1,13 +1,15 @@
 """What a task gives the core: a scene and rules, written once on arrays of N worlds."""
 
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from numbers import Number
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from .camera import Camera
 from .robot import AnyRobot, Robot, find_robot
 from .scene import XYZ, Layout, Scene, record
 from .terrain import Terrain
@@ -20,6 +22,9 @@ EPISODE = record(
     truncated="?",
     reward="f8", progress_m="f8", waypoint=XYZ, terminated="?", success="?",
 )  # fmt: skip
+
+Way = Literal["ahead", "ends", "none"]
+"""Whether a mask shows something to follow, or shows its end, or neither."""
 
 
 class Worlds(NamedTuple):
@@ -58,6 +63,15 @@ class Task(ABC):
     evaluation_keywords: ClassVar[Mapping[str, Any]] = {}
     """What a policy's own env is made with, so that it is not tested on what it trained on."""
 
+    way: ClassVar[str] = "way"
+    """What a policy follows, as messages call it."""
+    may_wait: ClassVar[bool] = True
+    """Whether a real robot on wheels may stand for long while it sees its way."""
+    flying_heights_m: ClassVar[tuple[float, float]] = (0.3, math.inf)
+    """Where a real drone must be after its takeoff."""
+    referee: ClassVar[str] = "sim2real_bridges.referee:Referee"
+    """The `module:class` that talks with the outside during a run on a robot."""
+
     robot: Robot
     scene: Scene
     terrain: Terrain | None = None
@@ -71,6 +85,16 @@ class Task(ABC):
     @classmethod
     def palette(cls) -> np.ndarray:
         return np.array(list(cls.classes.values()), np.uint8)
+
+    @classmethod
+    def way_in(cls, mask: np.ndarray, camera: Camera) -> Way:
+        """From class ids. A real robot that sees no way for some seconds is stopped."""
+        return "ahead"
+
+    @classmethod
+    def needs_colour(cls, keywords: Mapping[str, Any]) -> bool:
+        """Whether a policy that trained with these keywords would be blind with a grey camera."""
+        return False
 
     @classmethod
     def portable(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:

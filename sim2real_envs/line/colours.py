@@ -34,16 +34,19 @@ def parse_colour(colour: Any) -> np.ndarray:
     )
 
 
+def is_grey(colour: np.ndarray) -> bool:
+    return colorsys.rgb_to_hsv(*colour)[1] < _GREY_BELOW_SATURATION
+
+
 def shades_of(cue: np.ndarray, count: int) -> np.ndarray:
     """Colours that a person would call by the cue's name."""
     hue, saturation, value = colorsys.rgb_to_hsv(*cue)
     rng = np.random.default_rng(0)
     hues = (hue + rng.uniform(-_HUE_REACH, _HUE_REACH, count)) % 1
     saturations = np.minimum(saturation * rng.uniform(0.65, 1.15, count), 1)
-    is_grey = saturation < _GREY_BELOW_SATURATION
     values = (
         value + rng.uniform(-0.12, 0.12, count)
-        if is_grey
+        if is_grey(cue)
         else value * rng.uniform(0.55, 1.6, count)
     )
     shades = zip(hues, saturations, values.clip(0, 1), strict=True)
@@ -53,7 +56,7 @@ def shades_of(cue: np.ndarray, count: int) -> np.ndarray:
 def resembles(colour: np.ndarray, cue: np.ndarray) -> bool:
     hue, saturation, value = colorsys.rgb_to_hsv(*colour)
     cue_hue, cue_saturation, cue_value = colorsys.rgb_to_hsv(*cue)
-    if cue_saturation < _GREY_BELOW_SATURATION:
+    if is_grey(cue):
         return saturation < 0.45 and abs(value - cue_value) < 0.45
     hue_gap = abs((hue - cue_hue + 0.5) % 1 - 0.5)
     return hue_gap < 2.2 * _HUE_REACH and saturation > 0.3 * cue_saturation and value > 0.1

@@ -1,21 +1,25 @@
 """The line-following task and its two envs."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from ..engine.camera import Camera
 from ..engine.env import TaskEnv, TaskVectorEnv
 from ..engine.robot import AnyRobot
 from ..engine.scene import Layout, Mesh, Scene
-from ..engine.task import Task, Worlds
+from ..engine.task import Task, Way, Worlds
 from ..errors import UsageError, check_choice, check_count
 from . import room, routes, rules, world
-from .colours import parse_colour, random_colour, shades_of
+from .colours import is_grey, parse_colour, random_colour, shades_of
 from .floors import FLOOR_NAMES, Floor, floor_textures
 
 _SLOWEST_PACE_MPS = 0.2
 _FLOOR_MARGIN_M = 40.0
+_USUAL_COLOUR = "blue"
+_LEAST_LINE_SHARE = 0.001  # of a mask
 _USUAL_ROBOTS = {"drone": "bebop", "ground": "turtlebot4"}
 
 
@@ -28,12 +32,14 @@ class LineFollowing(Task):
     default_robot = "bebop"
     default_rate_hz = 10.0
     waypoint_reach_m = rules.WAYPOINT_REACH_M
+    way, may_wait = "line", False
+    flying_heights_m = (0.6, 1.5)
 
     def __init__(
         self,
         line: Any = "spline",
         floor: Floor = "procedural",
-        cue_color: Any = "blue",
+        cue_color: Any = _USUAL_COLOUR,
         distractors: int | None = None,
         start: str = "beginning",
         vehicle: str | None = None,
@@ -76,6 +82,23 @@ class LineFollowing(Task):
         self.scene = Scene([ground, *room.room_meshes()], textures)
         pace_mps = min(_SLOWEST_PACE_MPS, 0.6 * self.robot.speed_limits[0])
         self.time_limit_s = 5 + self._capacity * routes.SPACING_M / pace_mps
+
+    @classmethod
+    def way_in(cls, mask: np.ndarray, camera: Camera) -> Way:
+        """At its end, a line comes in from below and stops short of the top and of the horizon."""
+        rows, columns = np.nonzero(mask)
+        if len(rows) < _LEAST_LINE_SHARE * mask.size:
+            return "none"
+        rows, columns = (rows + 0.5) / mask.shape[0], (columns + 0.5) / mask.shape[1]
+        tilt = math.tan(math.radians(min(camera.mount.pitch_deg, 89)))
+        horizon = max(0.5 - tilt / math.tan(math.radians(camera.fov_deg[1]) / 2) / 2, 0)
+        stops_short = rows.min() > horizon + 0.3 * (1 - horizon)
+        leaves_aside = np.abs(columns - 0.5).max() > 0.48
+        return "ends" if stops_short and rows.max() > 0.95 and not leaves_aside else "ahead"
+
+    @classmethod
+    def needs_colour(cls, keywords: Mapping[str, Any]) -> bool:
+        return not is_grey(parse_colour(keywords.get("cue_color", _USUAL_COLOUR)))
 
     @classmethod
     def portable(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:

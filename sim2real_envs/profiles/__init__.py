@@ -15,6 +15,16 @@ from ..files import read_limited
 FORMAT_VERSION = 1
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _MAX_BYTES = 100_000
+_TOP_KEYS = (
+    "format_version",
+    "name",
+    "vehicle",
+    "mount_is_example",
+    "motion",
+    "cameras",
+    "ros",
+    "driver",
+)
 _REQUIRED: Any = object()
 
 Profile = str | os.PathLike[str]
@@ -72,6 +82,6 @@ def read_profile(profile: Profile) -> Iterator[Table]:
     try:
         top = Table(tomli.loads(read_limited(path, _MAX_BYTES).decode("utf-8-sig")))
         check_version("it", top.get("format_version", int), FORMAT_VERSION)
-        yield top.allow("format_version", "name", "vehicle", "motion", "cameras", "ros")
+        yield top.allow(*_TOP_KEYS)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"in the profile {profile}: {error}") from error

@@ -1,7 +1,8 @@
 """A world's picture becomes the picture that a policy was trained on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -17,6 +18,7 @@ from .stage import AnyEnv, Stage, space_of, stages_of
 _MARGIN = 0.005  # of the picture's side: calibrations of one view differ by this much
 
 _CROP_ERROR = 0.0015  # of the side. Gazebo puts the centre of 800 pixels one off
+_WIDEST_DEG = 140.0  # a fisheye sees more, but a pinhole's picture of that would be all edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Lens:
     matrix: np.ndarray
     distortion: np.ndarray | None = None
     is_fisheye: bool = False
+    is_cropped: bool = False
 
     def resized(self, size: tuple[int, ...]) -> "Lens":
         x, y = np.divide(size, self.size)[::-1]
@@ -36,19 +39,48 @@ class Lens:
             matrix=[[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]] @ self.matrix,
         )
 
+    def cropped(self, top: int, left: int, size: tuple[int, ...]) -> "Lens":
+        matrix = [[1, 0, -left], [0, 1, -top], [0, 0, 1]] @ self.matrix
+        return replace(self, size=size, matrix=matrix, is_cropped=size != self.size)
+
     def widest_fov_deg(self) -> list[float]:
         """Of an undistorted view that is centred on the axis, and stays inside the picture."""
-        height, width = self.size
-        along = np.linspace(0, 1, 33)[:, None]
-        corners = np.array([[0, 0], [0, height], [width, height], [width, 0], [0, 0]]) - 0.5
-        edges = corners[:-1, None] + along * np.diff(corners, axis=0)[:, None]
-        undistort = cv2.fisheye.undistortPoints if self.is_fisheye else cv2.undistortPoints
-        slopes = np.abs(undistort(edges.reshape(-1, 1, 2), self.matrix, self.distortion)).reshape(
-            4, -1, 2
+        slopes = np.full(2, np.tan(np.radians(_WIDEST_DEG) / 2))
+        slopes *= [self._largest_share(slopes * axis) for axis in np.eye(2)]
+        return np.degrees(2 * np.arctan(slopes * self._largest_share(slopes))).tolist()
+
+    @cached_property
+    def valid_slope(self) -> float:
+        """How far from the axis the distortion terms hold. Beyond it they turn back, or blow up."""
+        slopes = np.tan(np.radians(np.linspace(0, 89, 4000)))
+        columns = self._pixels(np.c_[slopes, 0 * slopes])[:, 0]
+        return float(slopes[np.argmin(np.r_[np.diff(columns) > 0, False])])
+
+    def _largest_share(self, slopes: np.ndarray) -> float:
+        """By how much a view with these tangents must shrink to fit."""
+        along = np.linspace(-1, 1, 33)
+        edge = np.c_[along, np.ones(33)]
+        border = np.r_[edge, -edge, edge[:, ::-1], -edge[:, ::-1]] * slopes
+        sides = np.array(self.size[::-1])
+        return _bisect(
+            lambda share: (
+                share * np.hypot(*slopes) <= self.valid_slope
+                and (np.abs(self._pixels(share * border) - (sides - 1) / 2) <= sides / 2).all()
+            )
         )
-        return np.degrees(
-            2 * np.arctan([slopes[::2, :, 0].min(), slopes[1::2, :, 1].min()])
-        ).tolist()
+
+    def _pixels(self, slopes: np.ndarray) -> np.ndarray:
+        project = cv2.fisheye.projectPoints if self.is_fisheye else cv2.projectPoints
+        rays, still = np.c_[slopes, np.ones(len(slopes))][None], np.zeros(3)
+        return project(rays, still, still, self.matrix, self.distortion)[0].reshape(-1, 2)
+
+
+def _bisect(holds: Callable[[float], Any]) -> float:
+    """The largest number from 0 to 1 for which it holds."""
+    share = 0.0
+    for step in 0.5 ** np.arange(1, 25):
+        share += step * bool(holds(share + step))
+    return share
 
 
 class Reprojection:
@@ -78,7 +110,10 @@ class Reprojection:
             np.abs(m - (side - 1) / 2).max() <= side * (0.5 + _MARGIN)
             for m, side in zip(maps, lens.size[::-1], strict=True)
         )
-        if turn[2, 2] <= 0 or not all(inside):
+        slopes = np.tan(np.radians(wanted.fov_deg) / 2)
+        corners = np.c_[slopes * [[1, 1], [1, -1], [-1, 1], [-1, -1]], np.ones(4)] @ turn
+        is_valid = (np.hypot(*corners.T[:2]) <= lens.valid_slope * corners[:, 2]).all()
+        if not (is_valid and all(inside)):
             raise UsageError(
                 f"the policy needs a view of {_describe(wanted.fov_deg, wanted.mount)}, which "
                 f"does not fit in this camera's view of {_describe(lens.widest_fov_deg(), mount)}"

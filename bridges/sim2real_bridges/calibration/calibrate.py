@@ -12,10 +12,10 @@ from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically, require_unused
 from sim2real_envs.profiles import read_profile
 
+from ..profile import RobotProfile, load_profile
 from ..recordings.bags import Bag, open_bag
 from ..ros import messages
-from ..ros.feed import SAME_CLOCK_WITHIN_S
-from ..ros.profile import RosProfile, load_profile
+from ..supervision.autopilot import turned
 from .camera import describe_camera
 from .fitting import Fit, Log, fit_dynamics
 
@@ -24,7 +24,7 @@ _FEWEST_REPORTS = 20
 _COMMAND_TYPES = "geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"
 
 
-def calibrate(bag_path: Path, profile: RosProfile, out: Path) -> dict[str, Any]:
+def calibrate(bag_path: Path, profile: RobotProfile, out: Path) -> dict[str, Any]:
     """Write the profile `out`, and a plot of the fit beside it."""
     plot = out.with_suffix(".png")
     if out.suffix.lower() != ".toml":
@@ -99,13 +99,15 @@ def _topic(bag: Bag, wanted: str | None, key: str, type_names: tuple[str, ...]) 
 def _delay_s(recorded: np.ndarray, stamped: np.ndarray) -> float | None:
     """From stamps to their recording, unless the two are on different clocks."""
     delay_s = float(np.median(recorded - stamped))
-    return max(delay_s, 0.0) if -0.005 < delay_s < SAME_CLOCK_WITHIN_S else None
+    return max(delay_s, 0.0) if -0.005 < delay_s < MAX_LATENCY_S else None
 
 
-def _read_log(bag: Bag, profile: RosProfile) -> tuple[Log, float]:
-    command_topic = _topic(bag, profile.command_topic, "command_topic", _COMMAND_TYPES)
+def _read_log(bag: Bag, profile: RobotProfile) -> tuple[Log, float]:
+    command_topic = _topic(
+        bag, profile.recorded_topics.command_topic, "command_topic", _COMMAND_TYPES
+    )
     odometry_topic = _topic(
-        bag, profile.odometry_topic, "odometry_topic", ("nav_msgs/msg/Odometry",)
+        bag, profile.recorded_topics.odometry_topic, "odometry_topic", ("nav_msgs/msg/Odometry",)
     )
     if bag.describe()["seconds"] > _LONGEST_S:
         raise UsageError(f"{bag.path} is over {_LONGEST_S} s long: a minute of driving is enough")
@@ -131,21 +133,28 @@ def _read_log(bag: Bag, profile: RosProfile) -> tuple[Log, float]:
     if profile.command_frame == "odometry":
         headings = np.interp(commands[:, 0], times, np.unwrap(yaws))
         commands[:, 1:] = [
-            messages.turned(command, -yaw)
-            for command, yaw in zip(commands[:, 1:], headings, strict=True)
+            turned(command, -yaw) for command, yaw in zip(commands[:, 1:], headings, strict=True)
         ]
-    if profile.command_timeout_s:  # after a silence, the robot stopped by itself
-        silences = commands[np.diff(commands[:, 0], append=np.inf) > profile.command_timeout_s, 0]
+    if profile.recorded_topics.command_timeout_s:  # after a silence, the robot stopped by itself
+        silences = commands[
+            np.diff(commands[:, 0], append=np.inf) > profile.recorded_topics.command_timeout_s, 0
+        ]
         commands = np.r_[
-            commands, np.c_[silences + profile.command_timeout_s, np.zeros((len(silences), 4))]
+            commands,
+            np.c_[
+                silences + profile.recorded_topics.command_timeout_s, np.zeros((len(silences), 4))
+            ],
         ]
         commands = commands[np.argsort(commands[:, 0], kind="stable")]
     return Log(commands[:, 0], commands[:, 1:], times, reports[rows, 6:], yaws), delay_s or 0.0
 
 
-def _read_camera(bag: Bag, profile: RosProfile) -> tuple[dict[str, Any], list[int], float]:
+def _read_camera(bag: Bag, profile: RobotProfile) -> tuple[dict[str, Any], list[int], float]:
     """What the driver publishes, if the bag has its CameraInfo, and how late its pictures come."""
-    info_topic, image_topic = bag.find(profile.camera_info_topic), bag.find(profile.image_topic)
+    info_topic, image_topic = (
+        bag.find(profile.recorded_topics.camera_info_topic),
+        bag.find(profile.recorded_topics.image_topic),
+    )
     camera: dict[str, Any] = {}
     view_deg: list[int] = []
     delay_s = None

@@ -1,72 +1,112 @@
-"""Stands in for the course's score tracker and for Gazebo's teleport service."""
+"""The detective course on a robot: its timer and score tracker, and a way out when it is stuck."""
 
-import math
-from collections import deque
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from sim2real_agents.progress import console
-from sim2real_envs.detective.tracker import START, STOP, may_respawn_at
+from sim2real_envs.detective.tracker import RESPAWNS, START, STOP, Pose, ScoreTracker, check_field
+from sim2real_envs.errors import check_count
 
-from ..robot.faults import RobotFault
-from ..ros import messages
-from ..ros.profile import TELEPORT_TYPE, Course
-from ..ros.transport import Transport
+from ..driver import RobotDriver
+from ..faults import RobotFault
+from ..profile import RobotProfile
+from ..referee import Referee
+from ..supervision.pictures import thumbnail
+
+_STILL_LEVELS, _STILL_S = 4.0, 8.0  # longer than the pedestrian ever keeps the robot waiting
+_LOST_M = 25.0  # twice the longest way between two boards
+_LINE_AFTER_BOARD = (1, 1, 1, 1, 1, 2, 2, 3, 4)
 
 
-class Referee:
-    """ROS's threads only queue what they hear, and `attend` acts on it."""
+class RemoteTracker(ScoreTracker):
+    """The bridge's `score_tracker`. Its `reset` starts the timer."""
 
-    def __init__(self, env: Any, course: Course, transport: Transport) -> None:
-        self._env, self._model = env, course.model
-        self._reports: deque[str] = deque()
-        self._poses: deque[tuple[float, float, float]] = deque()
-        transport.subscribe(course.score_topic, "std_msgs/String", self._hear, delivery="every")
-        try:
-            if course.teleport_service:
-                transport.serve(course.teleport_service, TELEPORT_TYPE, self._hear_teleport)
-        except RobotFault as error:
-            console.print(f"warning: teleports are not served: {error}")
-        self.begin()
+    def __init__(self, profile: RobotProfile, ask: Callable[..., Any]) -> None:
+        self._ask = ask
+        if profile.ros and profile.ros.course:
+            self.contexts = profile.ros.course.contexts
 
-    def begin(self) -> None:
-        self._answers: list[str | None] = [None] * len(self._env.score_tracker.contexts)
-        self._is_fair, self.has_started = True, False
+    def _place(self, pose: Pose, world: int | None) -> None:
+        self._ask("place", pose)
 
-    def attend(self) -> None:
-        while self._poses:
-            pose = self._poses.popleft()
-            self._is_fair &= may_respawn_at(pose)
-            self._env.score_tracker.place(pose)
-        while self._reports:
-            if not self._score(report := self._reports.popleft()):
-                console.print(f"warning: {report!r:.80} is not team,password,location,clue")
+    def _report(self, location: int, text: str, world: int | None) -> None:
+        check_count("world", world or 0, 0, 0)
+        self._ask("report", location, text)
 
-    def verdict(self, info: dict[str, Any]) -> dict[str, Any]:
-        task = self._env.task
-        figures = {name: info[name] for name in task.figures}
-        return figures | {"fair": self._is_fair, "clues": task.clues(), "answers": self._answers}
 
-    def _score(self, report: str) -> bool:
-        try:
-            _, _, number, clue = report.split(",")
-            location = int(number)
-            if location != STOP or self.has_started:
-                self._env.score_tracker.submit(location, clue)
-        except ValueError:
+class CourseReferee(Referee):
+    """With `recover`, it teleports to the next pink line if the robot is stuck or finds no board."""
+
+    def __init__(
+        self,
+        driver: RobotDriver,
+        profile: RobotProfile,
+        options: Mapping[str, Any],
+        halt: Callable[[], None],
+    ) -> None:
+        self._driver, self._halt, self._is_dry = driver, halt, options["dry_run"]
+        self._tell = None if self._is_dry else driver.messenger()
+        self._prefix = f"{options['team']},{options['password']}"
+        self._may_recover = options["recover"] and driver.can_teleport and not self._is_dry
+        self._is_running = False
+
+    @staticmethod
+    def attributes(
+        profile: RobotProfile, options: Mapping[str, Any], ask: Callable[..., Any]
+    ) -> dict[str, Any]:
+        check_field("the team name", options["team"])
+        check_field("the password", options["password"])
+        return {"score_tracker": RemoteTracker(profile, ask)}
+
+    def start(self) -> None:
+        self._view, self._boards = np.zeros((16, 16, 3)), {START}
+        self._line = self._teleports = 0
+        self._moved_s: float | None = None
+        self._board_m: float | None = None
+        self.report(START, "NA")
+
+    def report(self, location: int, text: str) -> None:
+        if location in (START, STOP):
+            self._is_running = location == START
+            self.finished = None if self._is_running else "timer stopped"
+        if self.finished:
+            self._halt()
+        if location not in self._boards:
+            self._boards.add(location)
+            self._board_m = None
+        if self._tell:
+            self._tell(f"{self._prefix},{location},{text}")
+
+    def place(self, pose: Pose) -> None:
+        if not self._is_dry:
+            self._halt()
+            self._driver.teleport(*pose)
+
+    def watch(self, picture: np.ndarray, info: dict[str, Any]) -> None:
+        view, now_s, distance_m = thumbnail(picture), info["time_s"], info["distance_m"]
+        has_moved = info["held_back"] or np.abs(view - self._view).mean() > _STILL_LEVELS
+        if has_moved or self._moved_s is None:
+            self._view, self._moved_s = view, now_s
+        if self._board_m is None:
+            self._board_m = distance_m
+        if now_s - self._moved_s > _STILL_S or distance_m - self._board_m > _LOST_M:
+            self.recover()
+        info["teleports"] = self._teleports
+
+    def recover(self) -> bool:
+        if not (self._may_recover and self._is_running):
             return False
-        self.has_started |= location == START
-        if location > 0:
-            self._answers[location - 1] = clue
+        self._moved_s = self._board_m = None
+        self._line = max(self._line + 1, _LINE_AFTER_BOARD[max(self._boards)])
+        if self._line >= len(RESPAWNS):
+            raise RobotFault("the robot is stuck past the last pink line")
+        console.print(f"stuck: teleporting to pink line {self._line}")
+        self.place(RESPAWNS[self._line])
+        self._teleports += 1
         return True
 
-    def _hear(self, message: Any) -> None:
-        self._reports.append(message.data)
-
-    def _hear_teleport(self, request: Any, response: Any) -> Any:
-        x, y, _, yaw = messages.read_pose(request.model_state.pose).tolist()
-        response.success = (
-            request.model_state.model_name == self._model and math.hypot(x, y, yaw) < 100
-        )
-        if response.success:
-            self._poses.append((x, y, yaw))
-        return response
+    def close(self) -> None:
+        if self._is_running:
+            self.report(STOP, "NA")

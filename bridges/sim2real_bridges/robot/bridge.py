@@ -1,64 +1,67 @@
-"""`RosBridge`: the simulator's env API on a robot."""
+"""`RobotBridge`: the simulator's env API on a robot."""
 
-import contextlib
 import math
 import os
-import subprocess
+import pkgutil
 import sys
 import time
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from sim2real_agents.progress import console
 from sim2real_envs import Camera
-from sim2real_envs.detective.tracker import START
 from sim2real_envs.engine.control import CONTROLS
 from sim2real_envs.engine.env import checked_actions
 from sim2real_envs.errors import UsageError, check_choice, check_range
 from sim2real_envs.profiles import Profile
-from sim2real_envs.registry import task_type
+from sim2real_envs.registry import find_task, task_type
+from sim2real_wrappers.camera_match import camera_of
+from sim2real_wrappers.segmentation import Segmentation
+from sim2real_wrappers.stage import AnyEnv, stages_of
 
-from ..detective.course import RosTracker
-from ..ros.profile import check_name, load_profile
-from .faults import RobotFault
-from .settings import Observed, Settings
+from ..driver import RobotDriver
+from ..faults import RobotFault, ViewFault
+from ..profile import load_profile
+from ..supervision.settings import Settings
+from ..supervision.way import WayWatch
+from .advice import training_advice
+from .link import Observed
+from .process import LinkProcess
 
-_CLOSING_TIMEOUT_S = 30
-_LINK_PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; import {__package__}.link as l; l.main()"
 
-
-class RosBridge(gym.Env):
-    """A robot on ROS 1 or ROS 2, with the simulator's spaces and units. Rewards are zero.
+class RobotBridge(gym.Env):
+    """A robot, with the simulator's spaces and units. Rewards are zero.
 
     `reset` connects, checks that all is well, and leaves the robot stopped. `step` sends an action
     and returns the freshest picture one period later. A fault stops the robot, and `step` then
-    raises `RobotFault` until the next `reset`. `close`, or the end of the program, stops the robot
-    and lands a drone.
+    raises `RobotFault` until the next `reset`. A run that is finished, as at a line's end, is both
+    terminated and truncated. `close`, or the end of the program, stops the robot and lands a drone.
 
     Args:
         robot: a profile's name, or a TOML file.
+        driver: a `RobotDriver` class, or a function that makes one. It is called with no arguments,
+            in the process that commands.
         takeoff: have a drone take off at the first `reset`.
-        dry_run: check and observe, but publish no command.
+        dry_run: check and observe, but send no command.
         speed_limit: in m/s. Turning slows in proportion, which keeps the path.
         max_distance: in metres. The robot then stops for good, and the episode is truncated.
-        hold_topic: a Bool that must keep arriving as true for the robot to move.
-        record: a new bag for the frames used, the commands, the odometry and the CameraInfo.
+        record: a new bag for the frames used, the commands, the odometry and the lens.
         team, password: for the detective course's score tracker. `reset` starts its timer, and
             the episode ends when `score_tracker.stop()` or `close` stops it.
-        timeout_s: how long to wait for each topic.
-        ros_arguments: remappings, as a launch file passes them.
+        recover: let the task's referee free a stuck robot, as the detective's does by teleport.
+        timeout_s: how long to wait for each sensor.
     """
 
     def __init__(
         self,
         robot: Profile,
+        driver: Callable[[], RobotDriver],
         task: str = "line",
         *,
         control: str = "velocity",
@@ -68,50 +71,44 @@ class RosBridge(gym.Env):
         dry_run: bool = False,
         speed_limit: float | None = None,
         max_distance: float | None = None,
-        hold_topic: str | None = None,
         record: str | os.PathLike[str] | None = None,
         team: str = "sim2real",
         password: str = "password",
+        recover: bool = False,
         timeout_s: float = 10.0,
-        ros_arguments: Sequence[str] = (),
     ) -> None:
         if sys.platform == "win32":
-            raise UsageError("the ROS bridge needs Linux or macOS: on Windows, run it in WSL")
+            raise UsageError("a robot's bridge needs Linux or macOS: on Windows, run it in WSL")
+        if not callable(driver):
+            raise UsageError(
+                "give the driver's class, or a function that makes it, and not a driver: pins and "
+                "devices must be opened in the process that commands"
+            )
         profile = load_profile(robot)
-        self.robot, self.task = profile.robot, task_type(task)
+        self.robot, self._make_driver = profile.robot, driver
         if takeoff and not self.robot.flies:
             raise UsageError(f"{self.robot.name} is not a drone, and cannot take off")
         if record is not None and Path(record).exists():
             raise UsageError(f"{record} already exists: choose another name, or remove it")
         self._settings = Settings(
             profile=profile,
-            task=task,
-            spread=self.task.spread,
             camera=self.robot.camera.resized(image_size or self.robot.camera.size),
-            control=control,
-            rate_hz=0,
             takeoff=takeoff,
             dry_run=dry_run,
-            hold_topic=check_name("hold_topic", hold_topic)
-            if hold_topic is not None
-            else profile.hold_topic,
             record=None if record is None else Path(record).resolve(),
             timeout_s=check_range("timeout_s", timeout_s, 0.1, 3600),
-            ros_arguments=tuple(ros_arguments),
-            speed_limit_mps=math.inf
-            if speed_limit is None
-            else check_range("speed_limit", speed_limit, 0, 100),
-            max_distance_m=math.inf
-            if max_distance is None
-            else check_range("max_distance", max_distance, 0, 1e6),
+            speed_limit_mps=_limit("speed_limit", speed_limit, 100),
+            max_distance_m=_limit("max_distance", max_distance, 1e6),
+            referee_options={"team": team, "password": password, "recover": recover},
         )
-        self._link: Connection | None = None
+        self._link: LinkProcess | None = None
         self._latest: Observed | None = None
-        if profile.course:
-            self.score_tracker = RosTracker(profile.course, team, password, self._ask)
+        self._policy_env: AnyEnv | None = None
         self.after_action: Callable[[], None] = lambda: None
         """Runs within `step`, once the command is on its way, so that it delays nothing."""
+        self._serve(find_task(task))
         self.configure(control, self.task.default_rate_hz if rate_hz is None else rate_hz)
+        self.trained_by("", None)
 
     @property
     def camera(self) -> Camera:
@@ -131,38 +128,34 @@ class RosBridge(gym.Env):
 
     @property
     def training_hint(self) -> str:
-        return self._settings.training_hint
+        return self._advice()
 
     def configure(
         self, control: str, rate_hz: float, action_scale: Sequence[float] | None = None
     ) -> None:
         """Change what actions mean, before the first `reset`."""
-        if (
-            check_choice("control", control, CONTROLS) == "waypoint"
-            and not self._settings.profile.odometry_topic
-        ):
-            raise UsageError(
-                "waypoints need odometry: add ros.odometry_topic to "
-                f"{self._settings.profile.source}"
-            )
+        check_choice("control", control, CONTROLS)
         self.action_scale = self.robot.action_scale(
             control, self.task.waypoint_reach_m, action_scale
         )
+        self.action_space = gym.spaces.Box(-1, 1, self.action_scale.shape, np.float32)
         self._change(control=control, rate_hz=check_range("rate_hz", rate_hz, 1, 120))
 
     def adopt(self, task: str, camera: Camera) -> None:
         """Serve this task, and reproject the robot's pictures into this camera's."""
-        self.task = task_type(task)
-        self._change(task=task, spread=self.task.spread, camera=camera)
+        self._change(camera=camera)
+        self._serve(task)
 
-    def _change(self, **changes: Any) -> None:
-        if self._link is not None:
-            raise UsageError(
-                "the bridge is already connected: wrap or configure it before its first reset"
-            )
-        self._settings = replace(self._settings, **changes)
-        self.observation_space = gym.spaces.Box(0, 255, (*self.camera.size, 3), np.uint8)
-        self.action_space = gym.spaces.Box(-1, 1, self.action_scale.shape, np.float32)
+    def trained_by(self, command: str, keywords: Mapping[str, Any] | None) -> None:
+        """Learn how the policy was made, to say what it needs and how to make one that fits."""
+        self._change(needs_colour=keywords is not None and self.task.needs_colour(keywords))
+        self._advice = partial(
+            training_advice, self.task, self._settings.profile, keywords or {}, command
+        )
+
+    def follow(self, env: AnyEnv | None) -> None:
+        """Stop when this wrapped env's masks show no way to follow. With None, a person drives."""
+        self._policy_env = env
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -172,34 +165,32 @@ class RosBridge(gym.Env):
         super().reset(seed=seed)
         if self._link is None:
             self._connect()
-        first = self._take(self._ask("reset"), math.nan)
-        if self._settings.course:
-            self.score_tracker.submit(START, "NA")
-        return first
+        self._way = WayWatch(self.task, self.robot.flies, self._settings.speed_limit_mps)
+        self._latest = None
+        return self._take(self._ask("reset"), math.nan)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self._latest is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        if self._timer_has_stopped:
-            picture, info = self._take(self._latest, math.nan)
-            return picture, 0.0, True, False, info
         thinking_s, target = time.monotonic() - self._returned_s, np.zeros(4)
         try:
-            scaled = (
-                checked_actions(action, self.action_scale.shape).clip(-1, 1) * self.action_scale
-            )
+            scaled = checked_actions(action, self.action_scale.shape).clip(-1, 1)
+            finished = self._latest.info["finished"] or self._watch_way(self._latest)
         except UsageError as error:
-            self._ask("trip", str(error))
+            self._ask("trip", RobotFault(str(error)))
             raise RobotFault(f"stopped the robot, because {error}") from error
-        target[self.robot.action_axes(self.control)] = scaled
-        self._ask("act", target, wants_answer=False)
-        self.after_action()
-        picture, info = self._take(self._ask("observe"), thinking_s)
-        return picture, 0.0, False, info["reached_max_distance"], info
-
-    @property
-    def _timer_has_stopped(self) -> bool:
-        return bool(self._settings.course) and not self.score_tracker.is_running
+        if finished:
+            self._ask("pause")
+            observed = self._latest
+            observed.info.update(finished=finished, command=np.zeros(4))
+        else:
+            target[self.robot.action_axes(self.control)] = scaled * self.action_scale
+            self._ask("act", target, wants_answer=False)
+            self.after_action()
+            observed = self._ask("observe")
+        picture, info = self._take(observed, thinking_s)
+        is_finished = bool(info["finished"])
+        return picture, 0.0, is_finished, is_finished or info["reached_max_distance"], info
 
     def draw(self, layer: str = "colour") -> np.ndarray:
         """The last observation. A robot has no other layer."""
@@ -208,30 +199,55 @@ class RosBridge(gym.Env):
             raise gym.error.ResetNeeded("call reset() before draw()")
         return self._latest.picture.copy()
 
-    def show(self, topic: str, draw: Callable[[], np.ndarray]) -> None:
-        """Publish a picture with the last frame's stamp, if anybody listens on that topic."""
-        if self._latest is not None and topic in self._latest.watched_topics:
-            self._ask("show", topic, draw(), wants_answer=False)
+    def mask(self) -> np.ndarray | None:
+        """The class ids that the policy last saw, if it acts on masks."""
+        stages = [] if self._policy_env is None else stages_of(self._policy_env)
+        return next((s.latest_ids[0] for s in stages if isinstance(s, Segmentation)), None)
+
+    def show(self, view: str, draw: Callable[[], np.ndarray | None]) -> None:
+        """Hand the driver a picture with the last frame's stamp, if anybody watches that view."""
+        is_wanted = self._latest is not None and view in self._latest.wanted_views
+        if is_wanted and (picture := draw()) is not None:
+            self._ask("show", view, picture, wants_answer=False)
 
     def close(self) -> None:
-        if self._link is not None:
+        if link := self._link:
             self._link = self._latest = None
-            if self._hang_up():
-                raise RobotFault("the bridge did not close cleanly: see the messages above")
+            link.close()
+
+    def _serve(self, name: str) -> None:
+        self.task = task = task_type(name)
+        self._change(
+            spread=task.spread, flying_heights_m=task.flying_heights_m, referee=task.referee
+        )
+        settings, ask = self._settings, partial(self._ask, "ask_referee")
+        referee_type = pkgutil.resolve_name(task.referee)
+        vars(self).update(referee_type.attributes(settings.profile, settings.referee_options, ask))
+
+    def _change(self, **changes: Any) -> None:
+        if self._link is not None:
+            raise UsageError(
+                "the bridge is already connected: wrap or configure it before its first reset"
+            )
+        self._settings = replace(self._settings, **changes)
+        self.observation_space = gym.spaces.Box(0, 255, (*self.camera.size, 3), np.uint8)
+
+    def _watch_way(self, latest: Observed) -> str | None:
+        info = latest.info
+        if self._policy_env is None or self._settings.dry_run:
+            return None
+        mask = self.mask()
+        way = None if mask is None else self.task.way_in(mask, camera_of(self._policy_env))
+        is_waiting = info["held_back"] or info["reached_max_distance"]
+        return self._way.watch(way, latest.position, info["time_s"], is_waiting)
 
     def _connect(self) -> None:
-        self._link, theirs = Pipe()
-        # In a session of its own, so that a terminal's Ctrl-C or Ctrl-Z does not reach it.
-        process = subprocess.Popen(
-            [sys.executable, "-c", _LINK_PROGRAM, str(theirs.fileno()), *sys.path],
-            stdin=subprocess.DEVNULL,
-            stdout=2,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
-        )
-        theirs.close()
-        self._hang_up = weakref.finalize(self, _hang_up, self._link, process, os.getpid())
-        self._link.send(self._settings)
+        if self._settings.profile.mount_is_example:
+            console.print(
+                f"warning: the camera's mount in {self._settings.profile.source} is an example. "
+                "Measure yours, and train for it"
+            )
+        self._link = LinkProcess(self._settings, self._make_driver)
         try:
             self._ask("open")
         except BaseException:
@@ -242,14 +258,15 @@ class RosBridge(gym.Env):
         if self._link is None:
             raise gym.error.ResetNeeded("the bridge is not connected: call reset() first")
         try:
-            self._link.send((method, arguments, wants_answer))
-            answer = self._link.recv() if wants_answer else None
+            answer = self._link.ask(method, *arguments, wants_answer=wants_answer)
         except (EOFError, ConnectionError) as error:
             self.close()
-            raise RobotFault("the bridge's link process ended") from error
+            raise RobotFault("the process that commands the robot has ended") from error
         except BaseException:  # such as Ctrl-C, after which no answer would match its question
             self.close()
             raise
+        if isinstance(answer, ViewFault):
+            raise RobotFault(f"{answer}. {self._advice(answer.widest_deg)}")
         if isinstance(answer, Exception):
             raise answer
         return answer
@@ -257,19 +274,10 @@ class RosBridge(gym.Env):
     def _take(self, observed: Observed, thinking_s: float) -> tuple[np.ndarray, dict[str, Any]]:
         self._latest, info = observed, dict(observed.info)
         info["overhead_s"] = info.pop("reaction_s") - thinking_s
+        info["sees_way"] = self._way.sees_way
         picture, self._returned_s = observed.picture.copy(), time.monotonic()
         return picture, info
 
 
-def _hang_up(link: Connection, process: subprocess.Popen[bytes], owner: int) -> int:
-    """Have the link stop the robot, wait for it, and return its exit status."""
-    if os.getpid() != owner:  # a forked child is exiting
-        return 0
-    with contextlib.suppress(OSError):
-        link.send(None)
-    link.close()
-    try:
-        return process.wait(_CLOSING_TIMEOUT_S)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        return process.wait()
+def _limit(name: str, value: float | None, most: float) -> float:
+    return math.inf if value is None else check_range(name, value, 0, most)

@@ -3,16 +3,15 @@
 import time
 from typing import Any
 
+from ..driver import Clock
 from .messages import seconds
 
 
-class Clock:
+class RosClock(Clock):
     def __init__(self) -> None:
         self._simulated_s: float | None = None
         self._is_simulated = False
         self._now_s = self._advanced_wall_s = 0.0
-        self.epoch = 0
-        """It changes whenever `stamp_s` jumps."""
 
     @property
     def has_heard(self) -> bool:
@@ -35,11 +34,9 @@ class Clock:
             self._is_simulated, self.epoch = True, self.epoch + 1
 
     def now_s(self) -> float:
-        """For measuring intervals: it never goes back."""
         return self._now_s if self._is_simulated else time.monotonic()
 
     def stamp_s(self) -> float:
-        """What ROS calls now."""
         return self._simulated_s or 0.0 if self._is_simulated else time.time()
 
     def paused_for_s(self) -> float:

@@ -1,25 +1,23 @@
 """Reads messages of either ROS, live or from a bag, and describes ones to send."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
 
-from sim2real_envs import Camera
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.camera_match import Lens
 
+from ..profile import DriverCamera
+from ..robot.lenses import calibrated_lens
 from .transport import Fields
+
+_RECTIFIED = re.compile(r"(?<![a-z])(rect(ified)?|undistorted)(?![a-z])", re.IGNORECASE)
 
 
 def seconds(stamp: Any) -> float:
     return stamp.sec + stamp.nanosec * 1e-9 if hasattr(stamp, "nanosec") else stamp.to_sec()
-
-
-def turned(rates: np.ndarray, yaw: float) -> np.ndarray:
-    """Four rates with x and y turned anticlockwise."""
-    level = complex(rates[0], rates[1]) * np.exp(1j * yaw)
-    return np.array([level.real, level.imag, rates[2], rates[3]])
 
 
 def read_twist(message: Any) -> np.ndarray:
@@ -39,26 +37,23 @@ def read_pose(pose: Any) -> np.ndarray:
     return np.array([point.x, point.y, point.z, yaw])
 
 
-def read_lens(info: Any, image_topic: str) -> Lens:
+def read_lens(info: Any, image_topic: str, camera: DriverCamera) -> Lens:
     """From a CameraInfo. By ROS's convention, a topic with `rect` in its name is rectified."""
     k, d, p = (np.array(getattr(info, n if hasattr(info, n) else n.upper()), float) for n in "kdp")
-    size = int(info.height), int(info.width)
-    if not (np.isfinite(np.r_[k, d, p]).all() and k[0] > 0 and k[4] > 0 and min(size) > 0):
+    size, roi = (int(info.height), int(info.width)), info.roi
+    is_rectified = _RECTIFIED.search(image_topic) if camera.rectified is None else camera.rectified
+    try:
+        lens = calibrated_lens(size, k, d, info.distortion_model)
+    except UsageError as error:
         raise UsageError(
-            f"the CameraInfo of {image_topic} is uncalibrated: calibrate the camera, or remove "
-            "camera_info_topic from the profile to trust its ros.camera.fov_deg"
-        )
-    if "rect" in image_topic.replace("-", "_").replace("/", "_").split("_") and p[0] > 0:
-        return Lens(size, p.reshape(3, 4)[:, :3])
-    if not d.any() and info.distortion_model != "equidistant":
-        return Lens(size, k.reshape(3, 3))
-    terms = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
-    if len(d) not in terms.get(info.distortion_model, ()):
-        raise UsageError(
-            f"unknown distortion model {info.distortion_model!r} with {len(d)} terms for "
-            f"{image_topic}"
-        )
-    return Lens(size, k.reshape(3, 3), d, is_fisheye=info.distortion_model == "equidistant")
+            f"the CameraInfo of {image_topic} {error}: calibrate the camera, or remove "
+            f"camera_info_topic from the profile to trust its {camera.table}.fov_deg"
+        ) from error
+    if is_rectified:
+        lens = Lens(size, p.reshape(3, 4)[:, :3] if p[0] > 0 else lens.matrix)
+    if roi.height and roi.width:
+        return lens.cropped(roi.y_offset, roi.x_offset, (int(roi.height), int(roi.width)))
+    return lens
 
 
 def twist(rates: np.ndarray, type_name: str = "Twist", stamp_s: float = 0.0) -> Fields:
@@ -68,26 +63,31 @@ def twist(rates: np.ndarray, type_name: str = "Twist", stamp_s: float = 0.0) -> 
     )
 
 
-def odometry(pose: np.ndarray, body_rates: np.ndarray, stamp_s: float) -> Fields:
-    orientation = {"z": math.sin(pose[3] / 2), "w": math.cos(pose[3] / 2)}
+def pose(values: Any) -> Fields:
+    """From x, y, z and yaw."""
+    orientation = {"z": math.sin(values[3] / 2), "w": math.cos(values[3] / 2)}
+    return {"position": dict(zip("xyz", values, strict=False)), "orientation": orientation}
+
+
+def odometry(place: np.ndarray, body_rates: np.ndarray, stamp_s: float) -> Fields:
     return {
         "header": {"stamp": stamp_s, "frame_id": "odom"},
         "child_frame_id": "base_link",
-        "pose": {
-            "pose": {"position": dict(zip("xyz", pose, strict=False)), "orientation": orientation}
-        },
+        "pose": {"pose": pose(place)},
         "twist": {"twist": twist(body_rates)},
     }
 
 
-def camera_info(camera: Camera, stamp_s: float) -> Fields:
+def camera_info(lens: Lens, stamp_s: float) -> Fields:
+    terms = [0.0] * 5 if lens.distortion is None else lens.distortion.tolist()
+    pinhole = "plumb_bob" if len(terms) <= 5 else "rational_polynomial"
     return {
         "header": {"stamp": stamp_s},
-        "height": camera.size[0],
-        "width": camera.size[1],
-        "distortion_model": "plumb_bob",
-        "d": [0.0] * 5,
-        "k": camera.matrix.ravel().tolist(),
+        "height": lens.size[0],
+        "width": lens.size[1],
+        "distortion_model": "equidistant" if lens.is_fisheye else pinhole,
+        "d": terms,
+        "k": lens.matrix.ravel().tolist(),
         "r": np.eye(3).ravel().tolist(),
-        "p": np.c_[camera.matrix, np.zeros(3)].ravel().tolist(),
+        "p": np.c_[lens.matrix, np.zeros(3)].ravel().tolist(),
     }

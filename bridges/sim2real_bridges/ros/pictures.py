@@ -31,6 +31,7 @@ _ENCODINGS = {
     "yuyv": (2, cv2.COLOR_YUV2RGB_YUYV, 1),
     "yuv422_yuy2": (2, cv2.COLOR_YUV2RGB_YUYV, 1),
 }
+_HALF_CHROMA = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 _OPENCV_TYPE = re.compile(r"(8|16|32|64)([usf])c([1-4])")
 _FROM_RGB = {
     "rgb8": None,
@@ -65,8 +66,8 @@ def decode(message: Any) -> np.ndarray:
     if height == 0 or width == 0:
         raise UsageError("the picture is empty")
     try:
-        if encoding == "nv21":
-            return cv2.cvtColor(_rows(data, height * 3 // 2, step, width), cv2.COLOR_YUV2RGB_NV21)
+        if encoding in _HALF_CHROMA:
+            return cv2.cvtColor(_rows(data, height * 3 // 2, step, width), _HALF_CHROMA[encoding])
         if encoding == "nv24":
             return _nv24(data, height, width, step)
         if encoding not in _ENCODINGS:
@@ -83,18 +84,19 @@ def decode(message: Any) -> np.ndarray:
 
 def _rows(data: np.ndarray, count: int, step: int, used: int) -> np.ndarray:
     """Without the padding that `step` may include."""
-    if step < used or len(data) < count * step:
+    if step < used or len(data) != count * step:
         raise UsageError(
-            f"the picture is cut short: {len(data)} bytes, for {count} rows of {used} bytes with "
-            f"a step of {step}"
+            f"the picture is {'longer than it says' if len(data) > count * step else 'cut short'}: "
+            f"{len(data)} bytes, where {count} rows of {used} bytes with a step of {step} make "
+            f"{count * step}"
         )
-    return data[: count * step].reshape(count, step)[:, :used]
+    return data.reshape(count, step)[:, :used]
 
 
 def _nv24(data: np.ndarray, height: int, width: int, step: int) -> np.ndarray:
     """OpenCV has no 4:4:4 planes, so each pixel is doubled into a pair that shares its chroma."""
     luma, chroma = (
-        _rows(data, height, step, width),
+        _rows(data[: height * step], height, step, width),
         _rows(data[height * step :], height, 2 * step, 2 * width),
     )
     pairs = np.stack([luma.repeat(2, axis=1), chroma], axis=2)
@@ -114,7 +116,9 @@ def _decompress(data: np.ndarray, description: str, encoding: str) -> np.ndarray
         and "bgr" not in description.partition(";")[2]
     ):
         return cv2.cvtColor(picture[..., 0], _ENCODINGS[encoding][1])
-    return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+    # The format names the order in which the channels were handed to the codec.
+    is_rgb = "compressed rgb" in description.lower()
+    return picture if is_rgb else cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
 
 
 def encode(picture: np.ndarray, encoding: str, stamp_s: float, compressed: bool = False) -> Fields:

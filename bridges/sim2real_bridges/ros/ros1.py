@@ -11,12 +11,12 @@ from typing import Any
 import rosgraph
 import rospy
 
-from ..robot.faults import RobotFault
+from ..faults import RobotFault
 from .transport import SERVICE_TIMEOUT_S, Delivery, Fields, Publisher, Transport, interface
 
 # With rospy's default, a picture does not fit, and frames queue up whatever `queue_size` says.
 _BUFFER_BYTES = 2**24
-_MASTER_TIMEOUT_S = 3.0
+_MASTER_TIMEOUT_S, _SILENT_AFTER_S = 3.0, 1.5
 
 
 class Node(Transport):
@@ -45,6 +45,7 @@ class Node(Transport):
             disable_rostime=True,
             disable_rosout=True,
         )
+        self.name = rospy.get_name()
 
     def subscribe(
         self,
@@ -52,22 +53,44 @@ class Node(Transport):
         type_name: str,
         callback: Callable[[Any], None],
         delivery: Delivery = "newest",
-    ) -> None:
+    ) -> Callable[[], list[str]]:
+        heard_s: dict[str, float] = {}  # the master cannot tell, as it remembers dead nodes
+
+        def hear(message: Any) -> None:
+            heard_s[message._connection_header["callerid"]] = time.monotonic()
+            callback(message)
+
         rospy.Subscriber(
             topic,
             interface(type_name),
-            callback,
+            hear,
             queue_size=1 if delivery == "newest" else None,
             buff_size=_BUFFER_BYTES,
             tcp_nodelay=True,
         )
+        return lambda: [
+            node
+            for node, time_s in heard_s.copy().items()
+            if node != self.name and time.monotonic() - time_s < _SILENT_AFTER_S
+        ]
+
+    def resolve(self, topic: str) -> str:
+        return rospy.resolve_name(topic)
+
+    def parameter(self, node: str, name: str) -> Any:
+        return rospy.get_param(f"{node}/{name}", None)
 
     def publisher(
         self, topic: str, type_name: str, best_effort: bool = False, depth: int = 1
     ) -> Publisher:
         message_type = interface(type_name)
         publisher = rospy.Publisher(topic, message_type, queue_size=depth, tcp_nodelay=True)
-        return self.filling(message_type, publisher.publish, publisher.get_num_connections)
+
+        def listeners() -> list[str]:
+            nodes = (connection.endpoint_id for connection in publisher.impl.connections)
+            return [node for node in nodes if node != self.name]
+
+        return self.filling(message_type, publisher.publish, listeners)
 
     def announce_simulated_time(self) -> None:
         rospy.set_param("/use_sim_time", True)

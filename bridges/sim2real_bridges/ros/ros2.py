@@ -15,7 +15,7 @@ from rclpy.serialization import serialize_message
 from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 
-from ..robot.faults import RobotFault
+from ..faults import RobotFault
 from .transport import SERVICE_TIMEOUT_S, Delivery, Fields, Publisher, Transport, interface
 
 _BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -24,9 +24,11 @@ _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _SUBSCRIPTIONS = {
     "newest": [_BEST_EFFORT],
+    "all": [_EVERY_MESSAGE],
     "every": [QoSProfile(depth=100)],
     "latched": [_EVERY_MESSAGE, _LATCHED],
 }
+_PARAMETER_FIELDS = {2: "integer_value", 3: "double_value", 4: "string_value"}
 
 
 class Node(Transport):
@@ -36,6 +38,7 @@ class Node(Transport):
         # rclpy's own handlers would close the context before the last stop is published.
         rclpy.init(args=[node_name, *arguments], signal_handler_options=SignalHandlerOptions.NO)
         self._node = rclpy.create_node(f"{node_name}_{os.getpid()}", start_parameter_services=False)
+        self.name = self._node.get_fully_qualified_name()
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self._node)
         self._spinner = threading.Thread(target=self._spin, daemon=True)
@@ -51,7 +54,7 @@ class Node(Transport):
         type_name: str,
         callback: Callable[[Any], None],
         delivery: Delivery = "newest",
-    ) -> None:
+    ) -> Callable[[], list[str]]:
         # Best effort hears every kind of publisher. Only a durable subscriber hears the past.
         for qos in _SUBSCRIPTIONS[delivery]:
             # One of the two is bound not to match, which rclpy would otherwise warn of.
@@ -59,6 +62,21 @@ class Node(Transport):
             self._node.create_subscription(
                 interface(type_name), topic, callback, qos, event_callbacks=quiet
             )
+        return lambda: self._others(self._node.get_publishers_info_by_topic(topic))
+
+    def resolve(self, topic: str) -> str:
+        return self._node.resolve_topic_name(topic)
+
+    def parameter(self, node: str, name: str) -> Any:
+        with contextlib.suppress(RobotFault):
+            ask = self.client(f"{node}/get_parameters", "rcl_interfaces/GetParameters", 1.0)
+            for value in ask({"names": [name]}).values:
+                return getattr(value, _PARAMETER_FIELDS.get(value.type, ""), None)
+        return None
+
+    def _others(self, endpoints: list[Any]) -> list[str]:
+        names = (f"{each.node_namespace.rstrip('/')}/{each.node_name}" for each in endpoints)
+        return [name for name in names if name != self.name]
 
     def publisher(
         self, topic: str, type_name: str, best_effort: bool = False, depth: int = 1
@@ -67,7 +85,13 @@ class Node(Transport):
         publisher = self._node.create_publisher(
             message_type, topic, _BEST_EFFORT if best_effort else QoSProfile(depth=depth)
         )
-        return self.filling(message_type, publisher.publish, publisher.get_subscription_count)
+
+        def listeners() -> list[str]:
+            known = self._node.get_subscriptions_info_by_topic(topic)
+            others = self._others(known)
+            return others if publisher.get_subscription_count() > len(known) - len(others) else []
+
+        return self.filling(message_type, publisher.publish, listeners)
 
     def publishers(self, topic: str) -> list[str]:
         return _types(self._node.get_publishers_info_by_topic(topic))

@@ -1,27 +1,27 @@
 """A profile's `setup`, `takeoff` or `land`, connected ahead of time so that it can run at once."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
-from ..robot.faults import RobotFault
-from .preflight import Preflight
-from .profile import Step
+from ..faults import RobotFault
+from ..profile import Step
+from .graph import Graph
 
 _INSISTENT_TRIES, _RETRY_AFTER_S = 4, 0.25
 
+Performer = Callable[[Step, Callable[[], None]], None]
+"""Takes a step and the function that sends it, and returns once it is done."""
+
 
 class Sequence:
-    def __init__(self, steps: list[Step], checks: Preflight) -> None:
-        self._steps = [(step, checks.sender(step)) for step in steps]
+    def __init__(self, steps: Iterable[Step], graph: Graph, perform: Performer) -> None:
+        self._steps, self._perform = [(step, graph.sender(step)) for step in steps], perform
 
     def run(self, pause: Callable[[float], None]) -> None:
-        """`pause` waits for so many seconds, and may raise to call the rest off."""
+        """`pause` waits for so many seconds."""
         for step, send in self._steps:
-            response = send(step.fields)
-            if step.is_service and not all(
-                getattr(response, flag, True) for flag in ("success", "mode_sent")
-            ):
-                raise RobotFault(f"the service {step.name} refused {step.fields}")
+            self._perform(step, partial(_send, step, send))
             pause(step.wait_s)
 
     def insist(self) -> None:
@@ -32,3 +32,9 @@ class Sequence:
             except RobotFault:
                 time.sleep(_RETRY_AFTER_S)
         return self.run(time.sleep)
+
+
+def _send(step: Step, send: Callable[..., object]) -> None:
+    response = send(step.fields)
+    if step.is_service and not all(getattr(response, f, True) for f in ("success", "mode_sent")):
+        raise RobotFault(f"the service {step.name} refused {step.fields}")

@@ -9,12 +9,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from ..robot.faults import RobotFault
+from ..faults import RobotFault
 
 Fields = dict[str, Any]
 """A message as nested dicts, with ROS 2's names. A `stamp` or `clock` is in seconds."""
 
-Delivery = Literal["newest", "every", "latched"]
+Delivery = Literal["newest", "all", "every", "latched"]
 
 SERVICE_TIMEOUT_S = 3.0
 
@@ -25,13 +25,15 @@ _SYSTEM_PACKAGES = "/usr/lib/python3/dist-packages"
 class Publisher(NamedTuple):
     publish: Callable[[Fields], Any]
     """Returns the message that it sent."""
-    listeners: Callable[[], int]
+    listeners: Callable[[], list[str]]
+    """The other nodes that it is connected to."""
 
 
 class Transport(ABC):
     """One node. Types are named as `package/Name`. Callbacks run on other threads."""
 
     version: ClassVar[int]
+    name: str
 
     @abstractmethod
     def __init__(self, node_name: str, arguments: Sequence[str]) -> None: ...
@@ -43,8 +45,19 @@ class Transport(ABC):
         type_name: str,
         callback: Callable[[Any], None],
         delivery: Delivery = "newest",
-    ) -> None:
-        """Hear the newest message from any publisher, or every one, or also a latched one."""
+    ) -> Callable[[], list[str]]:
+        """Hear the newest message, or all that come, or every one for sure, or a latched one too.
+
+        Return a function that names the other nodes which publish there now.
+        """
+
+    @abstractmethod
+    def resolve(self, topic: str) -> str:
+        """Its full name, after remapping."""
+
+    @abstractmethod
+    def parameter(self, node: str, name: str) -> Any:
+        """Another node's number or text, or None if it cannot be had."""
 
     @abstractmethod
     def publisher(
@@ -93,7 +106,7 @@ class Transport(ABC):
             raise RobotFault(f"{fields} does not fit a {type_name}: {error}") from error
 
     def filling(
-        self, message_type: Any, send: Callable[[Any], None], listeners: Callable[[], int]
+        self, message_type: Any, send: Callable[[Any], None], listeners: Callable[[], list[str]]
     ) -> Publisher:
         """A publisher that makes each message from its fields."""
 

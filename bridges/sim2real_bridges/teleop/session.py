@@ -15,8 +15,8 @@ from sim2real_envs.errors import check_count, check_range
 from sim2real_wrappers.clues import Clues
 from sim2real_wrappers.stage import stages_of
 
-from ..robot.bridge import RosBridge
-from ..robot.deploy import terminate_as_interrupt
+from ..robot.bridge import RobotBridge
+from ..robot.waiting import terminate_as_interrupt
 from .window import Window
 
 
@@ -31,7 +31,9 @@ class Session:
         self._observation: Any = None
         self._picture: Any = None
         self._info: dict[str, Any] = {}
-        self._is_robot = isinstance(self._world, RosBridge)
+        self._is_robot = isinstance(self._world, RobotBridge)
+        if self._is_robot:
+            self._world.follow(None)
         self._clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
         self.commands = {"record", "save", "discard", "restart"}
         self.commands |= {"policy"} if policy else set()

@@ -1,5 +1,7 @@
 """The simulator's own controller and Kalman filter, for one real robot."""
 
+import cmath
+
 import numpy as np
 
 from sim2real_envs import Robot
@@ -8,7 +10,11 @@ from sim2real_envs.engine.control import CONTROLLER
 from sim2real_envs.engine.dynamics import MOTION, nominal_model
 from sim2real_envs.engine.kalman import HISTORY_TICKS, TICK_HZ
 
-from ..ros.messages import turned
+
+def turned(rates: np.ndarray, yaw: float) -> np.ndarray:
+    """Four rates with x and y turned anticlockwise."""
+    level = complex(rates[0], rates[1]) * cmath.exp(1j * yaw)
+    return np.array([level.real, level.imag, rates[2], rates[3]])
 
 
 class Autopilot:
@@ -30,6 +36,16 @@ class Autopilot:
     @property
     def speed_mps(self) -> float:
         return float(np.linalg.norm(self._state["estimator"]["now"]["rates"][0, :3]))
+
+    @property
+    def wanted_rates(self) -> np.ndarray:
+        """The body's velocity and yaw rate that the last command is meant to bring about."""
+        state = self._state[0]
+        rates, now = state["command"] * self._model["gains"][0], state["estimator"]["now"]
+        if self._model["tilts"][0] and rates.any():
+            level = np.r_[now["rates"][:2] + state["velocity_error"], 0, 0]
+            rates[:2] = turned(level, -now["pose"][3])[:2]
+        return rates
 
     def restart(self, pose: np.ndarray) -> None:
         self._report["pose"], self._report["rates"] = pose, 0

@@ -1,11 +1,8 @@
 """Runs a policy on a robot until it is stopped."""
 
 import math
-import signal
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,50 +13,48 @@ from sim2real_agents.progress import console
 from sim2real_agents.video import annotate
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.clues import Clues
-from sim2real_wrappers.segmentation import Segmentation
 from sim2real_wrappers.stage import stages_of
 
-from ..detective.course import Rescue
-from .bridge import RosBridge
-from .settings import DEBUG_TOPIC, MASK_TOPIC
+from .robot.bridge import RobotBridge
+from .robot.waiting import terminate_as_interrupt
+from .view.server import View
 
 _USUAL_HEIGHT_M = 1.0  # only for drawing a waypoint on the floor
 _REMEMBERED_STEPS = 100_000
 _LOG_EVERY_S = 5.0
+_LATE_SHARE = 0.05  # of the steps, below which a warning would only be noise
 
 
 def deploy(
     policy: Policy,
-    bridge: RosBridge,
+    bridge: RobotBridge,
     seconds: float = math.inf,
     rate_hz: float | None = None,
-    may_teleport: bool = True,
+    view: View | None = None,
 ) -> dict[str, Any]:
-    """Return a summary after a signal, a limit or the last board. A fault raises `RobotFault`."""
+    """Return a summary after a signal, a limit or a finished run. A fault raises `RobotFault`."""
     if policy.uses_truth:
         raise UsageError(
             "this policy needs a simulator's truth, which a robot does not have. If it acts on "
             "masks, add --segmenter"
         )
     env = policy.wrap_at(bridge, rate_hz)
-    masks = next((stage for stage in stages_of(env) if isinstance(stage, Segmentation)), None)
+    bridge.follow(env)
     clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
-    rescue = None
     if clues:
         seconds = min(seconds, bridge.task.time_limit_s)
-        if may_teleport and bridge.score_tracker.can_teleport:
-            rescue = Rescue(bridge.score_tracker, clues)
     history: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED_STEPS)
-    steps, reason = 0, "interrupted"
+    steps, reason = 0, ""
     info: dict[str, Any] = {}
 
+    def pictures(caption: str) -> tuple[np.ndarray, np.ndarray]:
+        return annotate(env, action, _USUAL_HEIGHT_M * bridge.robot.flies, caption)
+
     def show() -> None:
-        if masks:
-            bridge.show(MASK_TOPIC, lambda: masks.latest_ids[0])
-        bridge.show(
-            DEBUG_TOPIC,
-            lambda: annotate(env, action, _USUAL_HEIGHT_M * bridge.robot.flies, _status(info))[1],
-        )
+        bridge.show("mask", bridge.mask)
+        bridge.show("debug_image", lambda: pictures(_status(info, bridge))[1])
+        if view:
+            view.show(_state(info, bridge), info, lambda: pictures(""))
 
     bridge.after_action = show
     with (
@@ -71,31 +66,29 @@ def deploy(
                 console.print(f"checking {bridge.robot.name}")
                 observation, info = env.reset()
                 started_s, logged_s = info["time_s"], -math.inf
-                while reason == "interrupted":
+                while not reason:
                     action, _ = policy.predict(observation, episode_start=steps == 0)
                     observation, _, terminated, truncated, info = env.step(action)
                     if terminated:
-                        reason = "timer stopped"
+                        reason = info["finished"]
                         break
-                    if rescue and bridge.score_tracker.is_running:
-                        rescue.watch(observation, info)
                     steps += 1
                     history.append((info["frame_age_s"], info["overhead_s"]))
-                    line.update(_status(info))
+                    line.update(_status(info, bridge))
                     if not console.is_terminal and time.monotonic() - logged_s > _LOG_EVERY_S:
                         logged_s = time.monotonic()
-                        console.print(_status(info))
+                        console.print(_status(info, bridge))
                     if truncated or info["time_s"] - started_s >= seconds:
                         reason = "max distance" if truncated else "time limit"
         except KeyboardInterrupt:
             pass
-    summary: dict[str, Any] = {"stopped_by": reason, "steps": steps}
+    summary: dict[str, Any] = {"stopped_by": reason or "interrupted", "steps": steps}
     if clues:
         answers = dict(sorted(clues.answers[0].items()))
-        summary |= {"answers": answers, "teleports": rescue.teleports if rescue else 0}
+        summary |= {"answers": answers, "teleports": info.get("teleports", 0)}
     if not history:
         return summary
-    if info["overruns"]:
+    if info["overruns"] > max(1, _LATE_SHARE * steps):
         console.print(
             f"warning: {info['overruns']} of {steps} steps were late, so the policy ran below "
             f"{bridge.rate_hz:g} Hz"
@@ -109,22 +102,15 @@ def deploy(
     }
 
 
-@contextmanager
-def terminate_as_interrupt() -> Iterator[None]:
-    """Make SIGTERM act as Ctrl-C, and SIGINT too where a launcher had it ignored."""
-    previous = {
-        number: signal.signal(number, signal.default_int_handler)
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _state(info: dict[str, Any], bridge: RobotBridge) -> str:
+    if info["waiting_for"]:
+        return f"waiting for {info['waiting_for']}"
+    return "running" if info["sees_way"] else f"no {bridge.task.way} in view"
 
 
-def _status(info: dict[str, Any]) -> str:
+def _status(info: dict[str, Any], bridge: RobotBridge) -> str:
     command = " ".join(f"{value:+.2f}" for value in info["command"])
-    state = "waiting for the hold" if info["held_back"] else f"command {command}"
-    frame = f"frame {1000 * info['frame_age_s']:.0f} ms old"
-    return f"{info['distance_m']:.1f} m, {frame}, {info['overruns']} late, {state}"
+    return (
+        f"{info['distance_m']:.1f} m, frame {1000 * info['frame_age_s']:.0f} ms old, "
+        f"{info['overruns']} late, {_state(info, bridge)}, command {command}"
+    )

@@ -1,0 +1,1 @@
+"""Ready parts for robots without ROS."""

@@ -1,0 +1,97 @@
+"""A second process, which stops the robot if the one that commands dies or hangs."""
+
+import contextlib
+import os
+import select
+import signal
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import NamedTuple
+
+from sim2real_envs.engine.kalman import TICK_S
+
+from ..driver import Command, RobotDriver
+from ..faults import as_fault
+
+LAST_STOPS_S = 0.15
+"""For how long stops are repeated at the end, since any one may be lost."""
+_MOVING, _STANDING, _RELEASED = b"m", b"s", b"r"
+_PATIENCE_S = {_MOVING: 1.0, _STANDING: 10.0}
+
+
+class Receipt(NamedTuple):
+    """Tells the bridge whether the robot is stopped and landed, and what went wrong."""
+
+    is_safe: bool
+    error: str | None = None
+
+
+class Lifeline:
+    """Forks the standby, so make it before any thread or device."""
+
+    def __init__(
+        self, stop: Callable[[], Receipt], receipts: Connection, bridge: Connection
+    ) -> None:
+        self._receipts, self._state, self._sent_s = receipts, b"", 0.0
+        listener, self._line = os.pipe()
+        commander = os.getpid()
+        if os.fork() == 0:
+            try:
+                os.close(self._line)
+                bridge.close()
+                if _is_needed(listener, commander):
+                    receipts.send(stop())
+            finally:
+                os._exit(0)
+        os.close(listener)
+
+    def beat(self, is_moving: bool) -> None:
+        """From the first beat on, a silence brings the standby in."""
+        state = _MOVING if is_moving else _STANDING
+        if not self._state:
+            self._receipts.send(Receipt(False))
+        if self._state != _RELEASED and (
+            state != self._state or time.monotonic() > self._sent_s + 0.1
+        ):
+            self._say(state)
+
+    def release(self) -> None:
+        self._say(_RELEASED)
+        with contextlib.suppress(OSError):  # the bridge may be dead
+            self._receipts.send(Receipt(True))
+
+    def _say(self, state: bytes) -> None:
+        self._state, self._sent_s = state, time.monotonic()
+        with contextlib.suppress(OSError):  # without the standby, the bridge starts another
+            os.write(self._line, state)
+
+
+def _is_needed(listener: int, commander: int) -> bool:
+    state = b""
+    while state != _RELEASED:
+        if not select.select([listener], [], [], _PATIENCE_S.get(state))[0]:
+            if os.getppid() == commander:
+                os.kill(commander, signal.SIGKILL)
+            return True
+        if not (heard := os.read(listener, 4096)):
+            return bool(state)
+        state = _RELEASED if _RELEASED in heard else heard[-1:]
+    return False
+
+
+def stop_afresh(make_driver: Callable[[], RobotDriver], flies: bool) -> Receipt:
+    """Through a new driver."""
+    died = "the process that commands the robot died or hung"
+    try:
+        with contextlib.closing(make_driver()) as driver:
+            driver.take_control()
+            for _ in range(round(LAST_STOPS_S / TICK_S)):
+                driver.send(Command())
+                time.sleep(TICK_S)
+            if flies:
+                driver.land()
+                time.sleep(LAST_STOPS_S)
+    except Exception as error:
+        return Receipt(False, f"{died}, and THE ROBOT MAY STILL BE MOVING: {as_fault(error)}")
+    return Receipt(True, f"{died}, so another has {'landed' if flies else 'stopped'} the robot")

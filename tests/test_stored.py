@@ -34,7 +34,7 @@ def test_a_profile_loads(v1):
     profile = load_profile(v1 / "profile.toml")
     assert profile.robot.lags_s == (0.45, 0.45, 0.3, 0.2)
     assert profile.robot.camera.mount.pitch_deg == 90
-    assert (profile.command_frame, profile.takeoff[1].fields) == ("odometry", {"value": True})
+    assert (profile.command_frame, profile.ros.takeoff[1].fields) == ("odometry", {"value": True})
 
 
 def test_a_recording_gives_its_saved_take_and_its_journal(v1):

@@ -80,11 +80,13 @@ class Ros:
         self.version, self.folder, self.nodes = version, folder, []
         self.python = sys.executable if version == 1 else ROS2_PYTHON
         self.port = free_port()
-        # Nothing is inherited, because an inherited master may be a real robot's.
+        inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        # Nothing of ROS is inherited, because an inherited master may be a real robot's.
         self.environment = {
             k: v for k, v in os.environ.items() if not k.startswith(("ROS_", "RMW_"))
         } | {
             "ROS_HOME": str(folder),
+            "PYTHONPATH": os.pathsep.join([str(HERE.parent / "robot"), str(folder), *inherited]),
             "ROS_IP": "127.0.0.1",
             "ROS_MASTER_URI": f"http://127.0.0.1:{self.port}",
             "ROS_DOMAIN_ID": str(1 + 2 * (self.port % 50) + WORKER % 2),

@@ -12,28 +12,30 @@ import threading
 import time
 
 import numpy as np
+from puppet import Puppet
 
 IS_ROS1 = sys.argv[1] == "1"
-settings = {
+defaults = {
     "image": "/camera/image_raw",
     "info": "/camera/camera_info",
     "command": "/cmd_vel",
     "command_type": "Twist",
     "odometry": None,
     "watch": {},
-    "services": [],
-    "size": [480, 640],
+    "px4": None,
+    "parameters": {},
+    "rival": None,
+    "battery": None,
     "focal_px": 500.0,
     "encoding": "bgr8",
-    "frames": "live",
     "rate_hz": 30,
     "best_effort": False,
     "estop": None,
     "hold": None,
-    "yaw": 0.0,
     "clock_speed": None,
-    "stamp_offset_s": 0.0,
-} | json.loads(sys.argv[2])
+}
+puppet = Puppet(**defaults | json.loads(sys.argv[2]))
+settings = puppet.settings
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
 
@@ -55,10 +57,8 @@ if IS_ROS1:
     def subscribe(topic, name, callback):
         rospy.Subscriber(topic, kind(name), callback, tcp_nodelay=True)
 
-    def serve(name, callback):
-        rospy.Service(
-            name, kind("std_srvs/SetBool", "srv"), lambda request: (callback(request), "")
-        )
+    for name, value in settings["parameters"].items():
+        rospy.set_param(name, value)
 else:
     import rclpy
     from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -79,12 +79,6 @@ else:
     def subscribe(topic, name, callback):
         node.create_subscription(kind(name), topic, callback, 100)
 
-    def serve(name, callback):
-        service = kind("std_srvs/SetBool", "srv")
-        node.create_service(
-            service, name, lambda request, _: service.Response(success=callback(request))
-        )
-
 
 def say(topic, **values):
     sys.stdout.write(json.dumps({"topic": topic, "time_s": time.monotonic(), **values}) + "\n")
@@ -96,12 +90,10 @@ def report(topic, message):
     if hasattr(twist, "linear"):
         stamp = message.header.stamp if twist is not message else None
         stamp_s = stamp and (stamp.secs if IS_ROS1 else stamp.sec)
-        say(
-            topic,
-            rates=[twist.linear.x, twist.linear.y, twist.linear.z, twist.angular.z],
-            tilt=twist.angular.y,
-            stamp_s=stamp_s,
-        )
+        rates = [twist.linear.x, twist.linear.y, twist.linear.z, twist.angular.z]
+        say(topic, rates=rates, tilt=twist.angular.y, stamp_s=stamp_s, gone_m=puppet.distance_m)
+        if topic == settings["command"]:
+            puppet.command = np.array(rates)
     elif hasattr(message, "encoding"):
         say(
             topic,
@@ -111,22 +103,60 @@ def report(topic, message):
         )
     else:
         say(topic)
+        if topic.endswith("takeoff"):
+            settings["height_m"] = settings.get("takeoff_m", 1.0)
 
 
-def picture():
-    """Red in the middle of a green ramp, in BGR."""
-    height, width = settings["size"]
-    pixels = np.zeros((height, width, 3), np.uint8)
-    pixels[..., 1] = np.linspace(0, 200, width)
-    pixels[height // 2 - 40 : height // 2 + 40, width // 2 - 40 : width // 2 + 40] = 0, 0, 255
-    data = (pixels * (settings["frames"] != "blank")).tobytes()
+def image(now_s):
+    if (frame := puppet.frame(now_s)) is None:
+        return None
+    (height, width), data = settings["size"], frame[0][..., ::-1].tobytes()
     data = data if IS_ROS1 else array.array("B", data)
-    return kind("sensor_msgs/Image")(
+    message = kind("sensor_msgs/Image")(
         height=height, width=width, encoding=settings["encoding"], step=3 * width, data=data
     )
+    message.header.stamp = to_stamp(frame[1])
+    return message
 
 
-def calibration():
+def odometry(now_s):
+    if (report := puppet.odometry(now_s)) is None:
+        return None
+    message = kind("nav_msgs/Odometry")()
+    pose, twist, (*position, yaw) = message.pose.pose, message.twist.twist, report[0].tolist()
+    pose.position.x, pose.position.y, pose.position.z = position
+    pose.orientation.z, pose.orientation.w = float(np.sin(yaw / 2)), float(np.cos(yaw / 2))
+    twist.linear.x, twist.linear.y, twist.linear.z, twist.angular.z = report[1].tolist()
+    message.header.stamp = to_stamp(report[2])
+    return message
+
+
+def play_px4():
+    """As MAVROS does, it reports success for any request that it could send."""
+    px4, state = settings["px4"], publisher("/mavros/state", "mavros_msgs/State", latched=True)
+    settings.update(mode="POSCTL", armed=False)
+
+    def set_mode(request):
+        say("mode", mode=request.custom_mode)
+        if request.custom_mode in px4.get("refuses_once", []):
+            px4["refuses_once"].remove(request.custom_mode)
+        elif request.custom_mode not in px4.get("refuses", []):
+            settings["mode"] = request.custom_mode
+        return True
+
+    def arm(request):
+        say("armed")
+        settings.update(armed=request.value, height_m=settings.get("takeoff_m", 1.0))
+        return True, 0
+
+    rospy.Service("/mavros/set_mode", kind("mavros_msgs/SetMode", "srv"), set_mode)
+    rospy.Service("/mavros/cmd/arming", kind("mavros_msgs/CommandBool", "srv"), arm)
+    while True:
+        state.publish(connected=True, armed=settings["armed"], mode=settings["mode"])
+        time.sleep(0.1)
+
+
+def calibration(now_s):
     (height, width), focal = settings["size"], settings["focal_px"]
     matrix = [focal, 0.0, (width - 1) / 2, 0.0, focal, (height - 1) / 2, 0.0, 0.0, 1.0]
     return kind("sensor_msgs/CameraInfo")(
@@ -150,29 +180,28 @@ commands = (
 )
 for topic, name in (commands | settings["watch"]).items():
     subscribe(topic, name, lambda message, topic=topic: report(topic, message))
-for name in settings["services"]:
-    serve(name, lambda request, name=name: say(name, data=request.data) or True)
 estop, hold = (
     publisher("/e_stop", "std_msgs/Bool", latched=True),
     publisher("/hold", "std_msgs/Bool"),
 )
 clock = publisher("/clock", "rosgraph_msgs/Clock")
-odometry = kind("nav_msgs/Odometry")()
-odometry.pose.pose.orientation.z = float(np.sin(settings["yaw"] / 2))
-odometry.pose.pose.orientation.w = float(np.cos(settings["yaw"] / 2))
+battery = publisher("/battery", "sensor_msgs/BatteryState", latched=True)
 messages = {
-    "image": ("sensor_msgs/Image", picture()),
-    "info": ("sensor_msgs/CameraInfo", calibration()),
+    "image": ("sensor_msgs/Image", image),
+    "info": ("sensor_msgs/CameraInfo", calibration),
     "odometry": ("nav_msgs/Odometry", odometry),
+    "rival": ("geometry_msgs/Twist", lambda _: kind("geometry_msgs/Twist")()),
 }
-outputs = {
-    key: (publisher(settings[key], name), message)
-    for key, (name, message) in messages.items()
+outputs = [
+    (publisher(settings[key], name), make)
+    for key, (name, make) in messages.items()
     if settings[key]
-}
+]
 if settings["estop"] is not None:
     estop.publish(Bool(data=settings["estop"]))
 threading.Thread(target=take_changes, daemon=True).start()
+if settings["px4"] is not None:
+    threading.Thread(target=play_px4, daemon=True).start()
 say("ready")
 
 due_s, simulated_s = time.monotonic(), 100.0
@@ -182,16 +211,14 @@ while True:
     time.sleep(max(0, due_s - time.monotonic()))
     if speed == 0:
         continue
+    puppet.move(1 / settings["rate_hz"])
     if speed:
         simulated_s += 1 / settings["rate_hz"]
         clock.publish(Clock(clock=to_stamp(simulated_s)))
-    for key, (output, message) in outputs.items():
-        state = settings["frames"] if key == "image" else "live" if settings[key] else "stopped"
-        if state != "frozen":
-            message.header.stamp = to_stamp(
-                simulated_s if speed else time.time() + settings["stamp_offset_s"]
-            )
-        if state != "stopped":
+    for output, make in outputs:
+        if (message := make(simulated_s if speed else time.time())) is not None:
             output.publish(message)
     if settings["hold"] is not None:
         hold.publish(Bool(data=settings["hold"]))
+    if settings["battery"] is not None:
+        battery.publish(kind("sensor_msgs/BatteryState")(present=settings["battery"]))

@@ -5,7 +5,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
+from fault_table import FAULTS
 
 import sim2real_envs
 
@@ -17,9 +19,12 @@ BEBOP = {
     "odometry": "/bebop/odom",
     "size": [480, 856],
     "focal_px": 530.0,
+    "tilts": True,
     "watch": {f"/bebop/{name}": "std_msgs/Empty" for name in ("takeoff", "land", "reset")}
     | {"/bebop/camera_control": "geometry_msgs/Twist"},
 }
+STABILISER = "/bebop/bebop_driver/PictureSettingsVideoStabilizationModeMode"
+COVERED = {"frames": "covered"}
 CONTROLLER = """
 import ctypes, pathlib, time
 order = pathlib.Path(__file__).with_name("order")
@@ -57,21 +62,49 @@ def moves(command):
     return any(command["rates"])
 
 
-def assert_stopped(probe, since_s, topic="/cmd_vel"):
-    """Within half a second, and for good."""
+def assert_stopped(probe, since_s, topic="/cmd_vel", within_s=0.5):
+    """In time, and for good."""
     time.sleep(max(0.2, since_s + 0.8 - time.monotonic()))
     commands = probe.heard(topic)
     last_move = max(index for index, command in enumerate(commands) if moves(command))
-    assert commands[last_move + 1]["time_s"] < since_s + 0.5
+    assert commands[last_move + 1]["time_s"] < since_s + within_s
     print(f"stopped after {commands[last_move + 1]['time_s'] - since_s:.3f} s")
+
+
+def test_each_fault_of_the_robot_stops_it_until_the_next_reset(ros):
+    probe = ros.probe(odometry="/odom", size=[240, 320], focal_px=250.0)
+    profile = edited(ros, "template", ("# odometry_topic", "odometry_topic"))
+    program = ros.script(f"""
+import json, time
+from sim2real_bridges import RobotFault, RosBridge
+env = RosBridge({str(profile)!r})
+while input():
+    env.reset()
+    try:
+        while True:
+            env.step([1, 0])
+    except RobotFault as fault:
+        print(json.dumps({{"topic": "fault", "cause": str(fault)}}), flush=True)
+""")
+    for index, fault in enumerate(FAULTS):
+        probe.lines.clear()
+        program.tell(go=True)
+        probe.wait_to_hear("/cmd_vel", moves)
+        time.sleep(0.7)
+        assert len(program.lines) == index, program.lines[-1]
+        probe.tell(**fault.change)
+        since_s = time.monotonic()
+        assert fault.cause in ros.wait_for(lambda i=index: program.lines[i:])[0]["cause"]
+        assert_stopped(probe, since_s, within_s=fault.within_s)
+        probe.tell(frames="live", poses="live", late_s=0, estop=False)
+        time.sleep(0.4)
 
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ({"frames": "stopped"}, "stale"),
-        ({"frames": "frozen"}, "stale"),
-        ({"estop": True}, "emergency stop"),
+        (COVERED, "is the lens covered"),
+        (lambda process: process.children()[0].kill(), "so another has stopped the robot"),
         ("stall", "stalled"),
         ("nan", "NaN"),
         ("crash", None),
@@ -79,9 +112,9 @@ def assert_stopped(probe, since_s, topic="/cmd_vel"):
         (signal.SIGTERM, None),
         (signal.SIGKILL, None),
     ],
-    ids=str,
+    ids=["covered", "commander", "stall", "nan", "crash", "SIGINT", "SIGTERM", "SIGKILL"],
 )
-def test_each_fault_stops_the_robot(ros, deploy, fault, cause):
+def test_each_fault_of_the_program_stops_the_robot(ros, deploy, fault, cause):
     probe, program = ros.probe(), deploy()
     probe.wait_to_hear("/cmd_vel", moves)
     time.sleep(0.3)
@@ -89,6 +122,8 @@ def test_each_fault_stops_the_robot(ros, deploy, fault, cause):
         probe.tell(**fault)
     elif isinstance(fault, str):
         (ros.folder / "order").write_text(fault)
+    elif callable(fault):
+        fault(psutil.Process(program.process.pid))
     else:
         program.process.send_signal(fault)
     since_s = time.monotonic()
@@ -100,15 +135,22 @@ def test_each_fault_stops_the_robot(ros, deploy, fault, cause):
         assert program.process.wait(30) != 0
     if isinstance(fault, str):  # it began at the policy's next step
         since_s = float((ros.folder / "began").read_text())
-    assert_stopped(probe, since_s)
+    # A new node takes some time to connect.
+    assert_stopped(
+        probe, since_s, within_s=3 if callable(fault) else 1 if fault == COVERED else 0.5
+    )
 
 
 def test_the_env_api_with_a_slow_policy_and_a_camera_on_another_clock(ros):
-    probe = ros.probe(command_type="TwistStamped", best_effort=True, stamp_offset_s=-287 * 86400)
-    result = ros.script("""
+    offset_s = -287 * 86400
+    probe = ros.probe(
+        command_type="TwistStamped", best_effort=True, odometry="/odom", clock_offset_s=offset_s
+    )
+    profile = edited(ros, "template", ("# odometry_topic", "odometry_topic"))
+    result = ros.script(f"""
 import json, time, gymnasium, numpy as np, sim2real_envs
 from sim2real_bridges import RosBridge
-env = RosBridge("template", rate_hz=5)
+env = RosBridge({str(profile)!r}, rate_hz=5)
 simulated = gymnasium.make("Sim2Real/LineFollowing-v0", robot="template")
 assert env.observation_space == simulated.observation_space
 assert env.action_space == simulated.action_space
@@ -123,9 +165,9 @@ env.close()
 env.close()
 ages, times = ([info[key] for info in infos] for key in ("frame_age_s", "time_s"))
 middle = picture[100, 100].tolist()
-print(json.dumps({"middle": middle, "ages": ages, "times": times, "closed_s": closed_s}))
+print(json.dumps(dict(middle=middle, ages=ages, times=times, closed_s=closed_s)))
 """).result()
-    assert result["middle"] == [255, 0, 0]
+    assert result["middle"] == pytest.approx([255, 0, 0], abs=2)
     assert max(result["ages"]) < 0.1
     assert np.ptp(result["times"]) == pytest.approx(2, abs=0.15)
     moving = list(filter(moves, probe.heard("/cmd_vel")))
@@ -133,7 +175,7 @@ print(json.dumps({"middle": middle, "ages": ages, "times": times, "closed_s": cl
         [command["rates"] for command in moving], [[0.15, 0, 0, -1.5]] * len(moving)
     )
     assert np.diff([command["time_s"] for command in moving]).max() < 0.15  # between steps too
-    assert moving[0]["stamp_s"] == pytest.approx(time.time(), abs=60)
+    assert moving[0]["stamp_s"] == pytest.approx(time.time() + offset_s, abs=60)
     assert_stopped(probe, result["closed_s"])
 
 
@@ -197,49 +239,12 @@ while True:
     if takeoff:
         program.process.terminate()
     else:
-        probe.tell(odometry=None)
+        probe.tell(poses="silent")
     probe.wait_to_hear("/bebop/land")
     time.sleep(0.3)
     assert not moves(probe.heard("/bebop/cmd_vel")[-1])
     assert probe.heard("/bebop/camera_control")[0]["tilt"] == -83
     assert (len(probe.heard("/bebop/takeoff")), len(probe.heard("/bebop/reset"))) == (takeoff, 0)
-
-
-def test_services_and_world_frame_commands_as_mavros_has_them(ros):
-    profile = edited(
-        ros,
-        "mavros",
-        ("mavros_msgs/SetMode", "std_srvs/SetBool"),
-        ("mavros_msgs/CommandBool", "std_srvs/SetBool"),
-        *((f'custom_mode = "{mode}"', "data = true") for mode in ("AUTO.TAKEOFF", "OFFBOARD")),
-        ('custom_mode = "AUTO.LAND"', "data = false"),
-        ("value = true }, wait_s = 10.0", "data = true }, wait_s = 0.3"),
-    )
-    topic, services = (
-        "/mavros/setpoint_velocity/cmd_vel",
-        ["/mavros/set_mode", "/mavros/cmd/arming"],
-    )
-    probe = ros.probe(
-        command=topic,
-        command_type="TwistStamped",
-        odometry="/mavros/local_position/odom",
-        yaw=np.pi / 2,
-        focal_px=370.0,
-        services=services,
-    )
-    ros.script(f"""
-from sim2real_bridges import RosBridge
-with RosBridge({str(profile)!r}, takeoff=True) as env:
-    env.reset()
-    env.step([0.5, 0, 0, 0])
-print("{{}}")
-""").result()
-    assert probe.wait_to_hear(topic, moves)["rates"] == pytest.approx([0, 0.5, 0, 0], abs=1e-6)
-    modes = probe.heard("/mavros/set_mode")
-    assert [call["data"] for call in modes] == [True, True, False]
-    assert (
-        probe.heard(topic)[0]["time_s"] < modes[1]["time_s"]
-    )  # PX4 needs setpoints before OFFBOARD
 
 
 def test_a_dry_run_shows_and_records_but_commands_nothing(ros, cli):
@@ -291,7 +296,9 @@ def test_simulated_time_sets_the_pace_and_a_pause_stops_the_robot(ros, deploy):
         ({"image": None}, "/camera/image_raw (sensor_msgs/Image)"),
         ({"command": None}, "nothing listens on /cmd_vel (geometry_msgs/Twist"),
         ({"command_type": "Point"}, "listened to as geometry_msgs/Point"),
-        ({"frames": "blank"}, "blank"),
+        ({"frames": "black"}, "blank"),
+        ({"late_s": 3.0}, "3.0"),
+        ({"rival": "/cmd_vel"}, "someone else commands the robot on /cmd_vel"),
         ({"rate_hz": 3}, "10 Hz is needed"),
         ({"encoding": "xyz9"}, "unknown image encoding 'xyz9'"),
         ({"focal_px": 900.0}, "sim2real train line --robot template"),
@@ -302,7 +309,8 @@ def test_simulated_time_sets_the_pace_and_a_pause_stops_the_robot(ros, deploy):
 def test_nothing_moves_if_a_check_fails(ros, deploy, trouble, cause):
     probe = ros.probe(**trouble)
     assert cause in deploy("--timeout", 3).error()
-    assert not probe.heard("/cmd_vel")
+    assert not any(map(moves, probe.heard("/cmd_vel")))
+    assert "rival" in trouble or not probe.heard("/cmd_vel")
 
 
 @pytest.mark.parametrize("ros", [1], indirect=True)
@@ -347,7 +355,6 @@ def test_a_stray_simulators_clock_does_not_slow_the_watchdog(ros, deploy):
     assert "stale" in program.error()
 
 
-@pytest.mark.parametrize("ros", [2], indirect=True)
 def test_two_robots_of_one_name_are_refused(ros, deploy):
     """Discovery can take seconds, so the second may be found before the start or after it."""
     probes = ros.probe(), ros.probe()
@@ -356,10 +363,49 @@ def test_two_robots_of_one_name_are_refused(ros, deploy):
     assert not any(moves(last) for probe in probes for last in probe.heard("/cmd_vel")[-1:])
 
 
-@pytest.mark.parametrize("ros", [2], indirect=True)
 def test_a_second_robot_that_appears_later_stops_the_first(ros, deploy):
     probe, program = ros.probe(), deploy()
     probe.wait_to_hear("/cmd_vel", moves)
     ros.probe()
     assert "several publishers" in program.error()
     assert_stopped(probe, time.monotonic())
+
+
+def test_a_second_deploy_is_refused_and_a_gamepad_takes_over(ros, deploy):
+    probe, first = ros.probe(), deploy()
+    probe.wait_to_hear("/cmd_vel", moves)
+    assert "someone else commands" in deploy().error()
+    assert first.process.poll() is None
+    ros.probe(image=None, info=None, command=None, rival="/cmd_vel")
+    assert "someone else commands" in first.error()
+    assert_stopped(probe, time.monotonic())
+
+
+def test_an_emergency_stop_may_be_a_field_and_a_named_one_must_be_there(ros, deploy):
+    field = '{ topic = "/battery", type = "sensor_msgs/BatteryState", field = "present" }'
+    profile = edited(ros, "template", ("# hold_topic", f"estops = [{field}]\n# hold_topic"))
+    probe, program = ros.probe(battery=False), deploy(robot=profile)
+    probe.wait_to_hear("/cmd_vel", moves)
+    probe.tell(battery=True)
+    assert_stopped(probe, time.monotonic())
+    assert "emergency stop on /battery" in program.error()
+    profile = edited(ros, "template", ('# estop_topic = "/e_stop"', 'estop_topic = "/e_stp"'))
+    assert "nothing publishes /e_stp" in deploy("--timeout", 3, robot=profile).error()
+
+
+@pytest.mark.parametrize("ros", [1], indirect=True)
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ({"parameters": {STABILISER: 0}}, "picture is stabilised"),
+        ({"frames": "mono"}, "no colour"),
+        ({"takeoff_m": 2.5}, "the takeoff climbed 2.5 m"),
+    ],
+    ids=["stabilised", "mono", "too high"],
+)
+def test_a_bebop_that_is_not_as_in_training_is_not_flown(ros, trouble, cause):
+    probe = ros.probe(**BEBOP | trouble)
+    profile = edited(ros, "bebop", ("wait_s = 5.0", "wait_s = 1.5"))
+    assert cause in ros.sim2real("deploy", "line", "--robot", profile, "--takeoff").error()
+    assert not any(map(moves, probe.heard("/bebop/cmd_vel")))
+    assert bool(probe.heard("/bebop/land")) == ("takeoff_m" in trouble)

@@ -59,7 +59,7 @@ def test_a_recorded_drive_calibrates_the_robot_that_made_it(ros, cli):
     fitted = cli("calibrate", bag, "--robot", "turtlebot4", "--out", ros.folder / "fitted.toml")
     assert fitted["gains"] == pytest.approx({"forward": 1, "yaw": 1}, abs=0.07)
     assert fitted["latency_s"] == pytest.approx(0.17, abs=0.06)
-    assert fitted["camera"] == {"size": [250, 250], "fov_deg": [64, 64]}
+    assert fitted["camera"] == {"size": [250, 250], "fov_deg": [39, 39]}
 
 
 def test_serve_ros_refuses_to_join_a_real_robot(ros):
@@ -68,3 +68,14 @@ def test_serve_ros_refuses_to_join_a_real_robot(ros):
         "already has a publisher"
         in ros.sim2real("serve-ros", "line", "--robot", "template").error()
     )
+
+
+def test_a_rehearsal_sends_nothing_to_a_real_robot_whose_camera_is_off(ros):
+    (ros.folder / "wiggle.py").write_text(CONTROLLER)
+    robot = ros.sim2real("serve-ros", "line", "--robot", "turtlebot4")
+    ros.wait_for(lambda: "playing" in robot.log.read_text())
+    kind = "Twist" if ros.version == 1 else "TwistStamped"
+    real = ros.probe(image=None, info=None, command_type=kind)
+    program = ros.sim2real("deploy", f"{ros.folder}/wiggle.py:act", "--robot", "turtlebot4")
+    assert "may be a real robot" in program.error()
+    assert not real.heard("/cmd_vel")

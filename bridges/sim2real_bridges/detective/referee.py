@@ -37,7 +37,7 @@ class RemoteTracker(ScoreTracker):
 
 
 class CourseReferee(Referee):
-    """With `recover`, it teleports to the next pink line if the robot is stuck or finds no board."""
+    """With `recover`, a robot that is stuck or finds no board goes to the next pink line."""
 
     def __init__(
         self,

@@ -46,7 +46,8 @@ class SimulatedRobot:
                 f"a rehearsal takes {min(clashes)} from the robot's profile, so it cannot be set"
             )
         keywords = {**task_type(task).evaluation_keywords, **keywords}
-        self.env: Any = gym.make(TASKS[task], **fixed, **keywords).unwrapped
+        env: Any = gym.make(TASKS[task], **fixed, **keywords).unwrapped
+        self.env = env
         self.env.observe("waypoint")  # pictures are drawn only when the camera is due
         self.env.reset(seed=0)
         self.env.step(np.zeros(self.env.action_space.shape))
@@ -73,10 +74,7 @@ class SimulatedRobot:
         if self.scorer:
             self.scorer.begin()
         if self._ticks:
-            motion = self.env.simulator.vehicles["motion"]
-            robot = self._profile.robot
-            motion["rates"][0] = turned(self._rates, self._pose[3])
-            motion["responses"][0] = self._command * robot.gains * (not robot.tilts)
+            self.env.simulator.vehicles["motion"]["rates"][0] = turned(self._rates, self._pose[3])
         else:
             self._odometry_pose[2] = self._pose[2] * self._height_share
 

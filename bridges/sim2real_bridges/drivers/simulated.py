@@ -95,7 +95,7 @@ class SimulatedDriver(RobotDriver):
         self._robot.wants_to_fly = False
 
     def messenger(self) -> Callable[[str], None] | None:
-        return self._robot.scorer and self._robot.scorer.reports.append
+        return self._robot.scorer.reports.append if self._robot.scorer else None
 
     @property
     def can_teleport(self) -> bool:

@@ -28,7 +28,8 @@ def training_advice(
     keywords = {key: value for key, value in keywords.items() if key != "vehicle"}
     if widest_deg:
         name = next(iter(robot.cameras))
-        robot = replace(robot, cameras={name: replace(robot.camera, fov_deg=widest_deg)})
+        narrower = replace(robot.camera, fov_deg=(widest_deg[0], widest_deg[1]))
+        robot = replace(robot, cameras={name: narrower})
         if source.lower() in SHIPPED:
             first = f"Copy the profile with: sim2real inspect {source.lower()} > {_OWN_PROFILE} ; "
             source = _OWN_PROFILE

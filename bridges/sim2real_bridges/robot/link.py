@@ -279,7 +279,7 @@ class Link:
 
     def _tick(self) -> None:
         if self._is_commanding:
-            self._lifeline.beat(self._supervisor.command.any())
+            self._lifeline.beat(bool(self._supervisor.command.any()))
         self._supervisor.tick()
         if self._recorder and self._recorder.fault:
             self.trip(self._recorder.fault)

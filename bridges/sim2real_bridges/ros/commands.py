@@ -47,8 +47,8 @@ class CommandTopic:
     def fault(self) -> str | None:
         if strangers := self.strangers():
             return (
-                f"this is a rehearsal, but {', '.join(strangers)} also listens on {self._topic} and "
-                "may be a real robot: rehearse on a ROS of your own"
+                f"this is a rehearsal, but {', '.join(strangers)} also listens on {self._topic} "
+                "and may be a real robot: rehearse on a ROS of your own"
             )
         if self._has_rival:
             return f"someone else commands the robot on {self._topic}: {', '.join(self._rivals())}"

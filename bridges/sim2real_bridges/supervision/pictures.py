@@ -57,7 +57,7 @@ class PictureWatch:
         is_dark, is_bright = small.max() < _DARK_LEVEL, small.min() > _BRIGHT_LEVEL
         # Second differences pass over the smooth shading of a lens cap or a finger.
         edge_levels = max(np.abs(np.diff(small, 2, axis)).max() for axis in (0, 1))
-        if not (is_dark or is_bright or edge_levels < _LEAST_EDGE_LEVELS):
+        if not (is_dark or is_bright or edge_levels < _edge_by_noise(picture)):
             self._details.append(small)
             self._blank_for_s = 0.0
             return None
@@ -73,7 +73,7 @@ class PictureWatch:
         if not self._details:
             return False
         change = np.abs(self._details[-1] - small)[4:-4, 4:-4].max()
-        return max(change, np.median(np.abs(self._details[0] - small))) < _SAME_LEVELS
+        return bool(max(change, np.median(np.abs(self._details[0] - small))) < _SAME_LEVELS)
 
     def _is_frozen(self, picture: np.ndarray, now_s: float, travel: np.ndarray) -> bool:
         changed_share = 1.0
@@ -103,6 +103,13 @@ class PictureWatch:
         excess = np.maximum(after - cv2.dilate(before, None), cv2.erode(before, None) - after)
         was_in_view = ((sources >= 0) & (sources <= camera.size[0] - 1)).all(axis=2)
         return ((excess.max(axis=2) > _SAME_LEVELS) & was_in_view).mean() > 0.002
+
+
+def _edge_by_noise(picture: np.ndarray) -> float:
+    """The most that grain alone leaves in a thumbnail's second differences, at five sigma."""
+    rows = picture[:: max(len(picture) // 8, 1), :, 1].astype(np.float32)
+    sigma = float(np.abs(np.diff(rows)).mean())
+    return max(_LEAST_EDGE_LEVELS, 5 * sigma * math.sqrt(6 * 256 / picture[..., 0].size))
 
 
 def differ(one: np.ndarray, other: np.ndarray) -> bool:

@@ -89,6 +89,8 @@ class RobotDriver(ABC):
     clock = Clock()
     camera_name, odometry_name = "the camera", "the odometry"
     """What errors call them."""
+    may_have_twin = False
+    """Whether that second driver may be made ahead of time, so that it can stop the robot sooner."""
 
     @abstractmethod
     def read_frame(self) -> Frame | None:

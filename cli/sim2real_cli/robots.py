@@ -1,5 +1,6 @@
 """The commands for real robots."""
 
+import gc
 import math
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -134,6 +135,7 @@ class Deploy(RobotCommand, BridgeOptions):
             recover=bool(bundle and bundle.reader) and not self.no_teleport,
             **keywords,
         )
+        gc.freeze()  # a full collection of all that is loaded would make a step late
         return deploy(policy, bridge, seconds, keywords.get("rate_hz"), view)
 
 

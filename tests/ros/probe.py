@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 
+import cv2
 import numpy as np
 from puppet import Puppet
 
@@ -110,7 +111,7 @@ def report(topic, message):
 def image(now_s):
     if (frame := puppet.frame(now_s)) is None:
         return None
-    (height, width), data = settings["size"], frame[0][..., ::-1].tobytes()
+    (height, width), data = settings["size"], cv2.cvtColor(frame[0], cv2.COLOR_RGB2BGR).tobytes()
     data = data if IS_ROS1 else array.array("B", data)
     message = kind("sensor_msgs/Image")(
         height=height, width=width, encoding=settings["encoding"], step=3 * width, data=data

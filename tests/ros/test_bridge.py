@@ -135,10 +135,7 @@ def test_each_fault_of_the_program_stops_the_robot(ros, deploy, fault, cause):
         assert program.process.wait(30) != 0
     if isinstance(fault, str):  # it began at the policy's next step
         since_s = float((ros.folder / "began").read_text())
-    # A new node takes some time to connect.
-    assert_stopped(
-        probe, since_s, within_s=3 if callable(fault) else 1 if fault == COVERED else 0.5
-    )
+    assert_stopped(probe, since_s, within_s=1 if fault == COVERED else 0.5)
 
 
 def test_the_env_api_with_a_slow_policy_and_a_camera_on_another_clock(ros):

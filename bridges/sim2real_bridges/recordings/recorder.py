@@ -71,8 +71,10 @@ class Recorder:
         self._frames_added = self._frames_written = 0
         self._is_closed = False
         self.fault: RobotFault | None = None
+
+    def open(self) -> None:
         if error := self._thread.submit(self._open).exception():
-            raise UsageError(f"cannot record to {path}: {error}") from error
+            raise UsageError(f"cannot record to {self._path}: {error}") from error
 
     def add_frame(self, frame: Frame, time_s: float) -> None:
         self._frames_added += 1

@@ -1,6 +1,7 @@
 """Joins a driver to the supervisor, in the process that commands. It answers a `RobotBridge`."""
 
 import contextlib
+import gc
 import math
 import pkgutil
 import threading
@@ -64,7 +65,9 @@ class Link:
         settings, driver, supervisor = self._settings, self._driver, self._supervisor
         with self._waiting():
             preflight.require_abilities(settings, driver)
+            recorder = settings.record and _new_recorder(settings)  # which would hold up frames
             driver.open()
+            gc.freeze()  # a full collection of all that is loaded takes longer than a frame
             self._repeat(self._read_frame)
             if driver.has_odometry:
                 self._repeat(self._read_odometry)
@@ -72,15 +75,17 @@ class Link:
             self._require_usable_picture()
             if not settings.dry_run:
                 driver.take_control()
+                if driver.may_have_twin:
+                    self._lifeline.make_twin()
             preflight.require_rates(settings, driver, supervisor)
             if fault := supervisor.unfitness():
                 raise fault
             options = settings.referee_options | {"dry_run": settings.dry_run}
             referee_type = pkgutil.resolve_name(settings.referee)
             self._referee = referee_type(driver, settings.profile, options, self.pause)
-            if settings.record:
-                recorder = import_extra("sim2real_bridges.recordings.recorder", "ros")
-                self._recorder = recorder.Recorder(settings.record, settings.profile)
+            if recorder:
+                recorder.open()
+                self._recorder = recorder
         if not settings.dry_run:
             self._is_commanding = True
             self._lifeline.beat(is_moving=False)
@@ -293,3 +298,8 @@ class Link:
                 self.trip(as_fault(error))
         if self._recorder:
             self._recorder.add_command(command, self._clock.stamp_s())
+
+
+def _new_recorder(settings: Settings) -> Any:
+    module = import_extra("sim2real_bridges.recordings.recorder", "ros")
+    return module.Recorder(settings.record, settings.profile)

@@ -111,15 +111,15 @@ def main() -> None:
     """Answer the requests `(method, arguments, wants_answer)` until the bridge is gone."""
     _handle_signals(signal.SIG_IGN)  # which the standby inherits
     cv2.setNumThreads(0)
+    sys.setswitchinterval(0.001)  # a large picture comes in many reads, and each waits for the GIL
     bridge, receipts = Connection(int(sys.argv[1])), Connection(int(sys.argv[2]), readable=False)
     for connection in (bridge, receipts):
         os.set_inheritable(connection.fileno(), False)
     settings, factory, only_stops = bridge.recv()
-    make_driver = partial(_make_driver, factory)
-    stop = partial(stop_afresh, make_driver, settings.profile.robot.flies)
+    make_driver, flies = partial(_make_driver, factory), settings.profile.robot.flies
     if only_stops:
-        return receipts.send(stop())
-    lifeline, link = Lifeline(stop, receipts, bridge), None
+        return receipts.send(stop_afresh(make_driver, flies))
+    lifeline, link = Lifeline(make_driver, flies, receipts, bridge), None
     try:
         _handle_signals(signal.default_int_handler)
         while (request := bridge.recv()) is not None:

@@ -16,7 +16,7 @@ from ..faults import as_fault
 
 LAST_STOPS_S = 0.15
 """For how long stops are repeated at the end, since any one may be lost."""
-_MOVING, _STANDING, _RELEASED = b"m", b"s", b"r"
+_MOVING, _STANDING, _RELEASED, _TWIN = b"m", b"s", b"r", b"t"
 _PATIENCE_S = {_MOVING: 1.0, _STANDING: 10.0}
 
 
@@ -31,7 +31,11 @@ class Lifeline:
     """Forks the standby, so make it before any thread or device."""
 
     def __init__(
-        self, stop: Callable[[], Receipt], receipts: Connection, bridge: Connection
+        self,
+        make_driver: Callable[[], RobotDriver],
+        flies: bool,
+        receipts: Connection,
+        bridge: Connection,
     ) -> None:
         self._receipts, self._state, self._sent_s = receipts, b"", 0.0
         listener, self._line = os.pipe()
@@ -40,11 +44,19 @@ class Lifeline:
             try:
                 os.close(self._line)
                 bridge.close()
-                if _is_needed(listener, commander):
-                    receipts.send(stop())
+                twins: list[RobotDriver] = []
+                if _is_needed(listener, commander, lambda: twins.append(make_driver())):
+                    receipts.send(stop_afresh(twins.pop if twins else make_driver, flies))
+                receipts.close()
+                for twin in twins:
+                    twin.close()
             finally:
                 os._exit(0)
         os.close(listener)
+
+    def make_twin(self) -> None:
+        with contextlib.suppress(OSError):
+            os.write(self._line, _TWIN)
 
     def beat(self, is_moving: bool) -> None:
         """From the first beat on, a silence brings the standby in."""
@@ -67,7 +79,7 @@ class Lifeline:
             os.write(self._line, state)
 
 
-def _is_needed(listener: int, commander: int) -> bool:
+def _is_needed(listener: int, commander: int, make_twin: Callable[[], None]) -> bool:
     state = b""
     while state != _RELEASED:
         if not select.select([listener], [], [], _PATIENCE_S.get(state))[0]:
@@ -76,7 +88,10 @@ def _is_needed(listener: int, commander: int) -> bool:
             return True
         if not (heard := os.read(listener, 4096)):
             return bool(state)
-        state = _RELEASED if _RELEASED in heard else heard[-1:]
+        if _TWIN in heard:
+            with contextlib.suppress(Exception):  # it is tried again if it is needed
+                make_twin()
+        state = _RELEASED if _RELEASED in heard else heard.replace(_TWIN, b"")[-1:] or state
     return False
 
 

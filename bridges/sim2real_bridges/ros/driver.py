@@ -32,6 +32,7 @@ _BEBOP_STABILISER, _UNSTABILISED = "PictureSettingsVideoStabilizationModeMode", 
 
 class RosDriver(RobotDriver):
     clock: RosClock
+    may_have_twin = True  # a new node on ROS 2 takes seconds to find the robot
 
     def __init__(
         self,

@@ -298,7 +298,7 @@ def test_simulated_time_sets_the_pace_and_a_pause_stops_the_robot(ros, deploy):
         ({"rival": "/cmd_vel"}, "someone else commands the robot on /cmd_vel"),
         ({"rate_hz": 3}, "10 Hz is needed"),
         ({"encoding": "xyz9"}, "unknown image encoding 'xyz9'"),
-        ({"focal_px": 900.0}, "sim2real train line --robot template"),
+        ({"focal_px": 900.0}, "at most [39, 29]. Train for this robot with: sim2real train line"),
         ({"estop": True}, "emergency stop"),
     ],
     ids=str,

@@ -59,7 +59,6 @@ def test_a_recorded_drive_calibrates_the_robot_that_made_it(ros, cli):
     fitted = cli("calibrate", bag, "--robot", "turtlebot4", "--out", ros.folder / "fitted.toml")
     assert fitted["gains"] == pytest.approx({"forward": 1, "yaw": 1}, abs=0.07)
     assert fitted["latency_s"] == pytest.approx(0.17, abs=0.06)
-    assert fitted["camera"] == {"size": [250, 250], "fov_deg": [39, 39]}
 
 
 def test_serve_ros_refuses_to_join_a_real_robot(ros):

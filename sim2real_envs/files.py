@@ -1,8 +1,8 @@
 """Reading users' pictures, and writing results so that a crash leaves nothing half done."""
 
+import errno
 import json
 import os
-import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -83,24 +83,53 @@ def read_limited(path: Path, limit_bytes: int) -> bytes:
     return path.read_bytes()
 
 
+SCRATCH_PREFIX = ".partial-"
+
+
 def require_unused(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    """A folder that looks empty is unused: nothing of ours takes the name of what it hides."""
+    if path.exists() and (not path.is_dir() or any(map(_is_content, path.iterdir()))):
         raise UsageError(f"{path} already exists: choose another name, or remove it")
+
+
+def _is_content(entry: Path) -> bool:
+    return not entry.name.startswith(".") and entry.name != "lost+found"  # as on a new volume
 
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """Give a scratch path for a file or folder, which becomes `path` if the block succeeds."""
+    """Give a scratch path for a file or folder, which becomes `path` if the block succeeds.
+
+    An unused folder is filled and never replaced, since it may be a mount point or a shell's own.
+    """
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+    home = path if path.is_dir() else path.parent
+    with named_if_full(path):
+        home.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=home) as name:
+            yield (scratch := Path(name, path.name))
+            for part in filter(Path.is_file, Path(name).rglob("*")):
+                with part.open("r+b") as file:
+                    os.fsync(file)  # or a power cut could leave the name without its bytes
+            if not path.is_dir():
+                scratch.replace(path)
+                return
+            if not scratch.is_dir():
+                raise UsageError(f"{path} is a folder: give the name of a file")
+            require_unused(path)
+            for part in list(scratch.iterdir()):
+                part.replace(path / part.name)
+
+
+@contextmanager
+def named_if_full(path: Path) -> Iterator[None]:
+    """A write that finds no room does not say where."""
     try:
-        yield scratch / path.name
-        if path.is_dir():
-            path.rmdir()  # fails unless empty
-        (scratch / path.name).replace(path)
-    finally:
-        shutil.rmtree(scratch)
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
 
 
 def write_json(path: Path, value: Any) -> None:

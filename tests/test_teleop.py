@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import groupby
 from pathlib import Path
 
 import gymnasium as gym
@@ -54,18 +55,18 @@ def teleop(desktop, tmp_path):
 
 def test_a_person_records_discards_waits_and_saves(teleop, desktop, tmp_path):
     process = teleop("detective")
-    desktop.do("key f key r keydown Down sleep 0.4 keyup Down key BackSpace sleep 0.2")
-    desktop.do("key r sleep 0.5 keydown Up sleep 0.6 keyup Up sleep 0.5")
+    desktop.do("key f key r keydown Down sleep 0.4 keyup Down key BackSpace sleep 0.2 key n")
+    desktop.do("key r sleep 0.5 keydown Up sleep 0.6 keyup Up sleep 0.7")
     desktop.do(f"mousemove --window {desktop.window} {PAD.centerx - PAD.width // 4} {PAD.top}")
-    desktop.do("mousedown 1 sleep 0.4 mouseup 1 sleep 0.3 keydown space sleep 0.4 keyup space")
-    desktop.do("key Return sleep 0.2 keydown Up sleep 0.3 keyup Up key Escape")
+    desktop.do("mousedown 1 sleep 0.4 keydown space mouseup 1 sleep 0.4 key Return keyup space")
+    desktop.do("sleep 0.2 keydown Up sleep 0.3 keyup Up key Escape")
     result = json.loads(process.communicate(timeout=60)[0])
-    keys, pad, wait = episodes_of(tmp_path / "r")
-    for episode, action in ((keys, (0.5, 0)), (pad, (1, 0.4 / 2 + 0.6 / 8)), (wait, (0, 0))):
-        np.testing.assert_allclose(np.median(episode.actions, axis=0), action, atol=0.01)
-        assert episode.observations.shape == (len(episode) + 1, 200, 200, 3)
-    assert keys.actions[:, 0].min() == 0.5
-    assert result["frames"] == len(keys) + len(pad) + len(wait)
+    (episode,) = episodes_of(tmp_path / "r")
+    stretches = [action for action, _ in groupby(episode.actions.tolist())]
+    keys, pad, wait = (0.5, 0), (1, 0.4 / 2 + 0.6 / 8), (0, 0)
+    np.testing.assert_allclose(stretches, [keys, wait, pad, wait], atol=0.01)
+    assert episode.observations.shape == (len(episode) + 1, 200, 200, 3)
+    assert result["frames"] == len(episode)
 
 
 def test_only_corrections_to_a_policy_are_recorded_and_they_survive_a_kill(

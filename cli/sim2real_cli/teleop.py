@@ -33,7 +33,7 @@ class Teleop(EnvCommand, BridgeOptions):
     ros: bool = False
     """Drive --robot over ROS, and not in our simulator."""
     keep_still: bool = False
-    """Record frames in which the robot is told to stand still, as holding Space does."""
+    """Also record the standstill before an episode's first control. Later waits always are."""
     expo: float = 0.6
     """From 0 for linear sticks, to 1 for cubic ones."""
     seed: int = 0

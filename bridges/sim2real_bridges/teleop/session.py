@@ -21,13 +21,18 @@ from .window import Window
 
 
 class Session:
-    """With a policy, only the frames in which the person takes over are recorded."""
+    """With a policy, only the frames in which the person takes over are recorded.
+
+    Standing still is a wait, once an episode's driving has begun. Before that the person is only
+    getting ready, which would teach a clone never to start.
+    """
 
     def __init__(
         self, env: Any, policy: Policy | None, recorder: Recorder, seeds: Iterator[int]
     ) -> None:
         self._env, self._world, self._policy = env, env.unwrapped, policy
         self._recorder, self._seeds, self._is_new = recorder, seeds, True
+        self._has_begun = False
         self._observation: Any = None
         self._picture: Any = None
         self._info: dict[str, Any] = {}
@@ -57,10 +62,10 @@ class Session:
             if self._policy and not is_by_hand:
                 action, _ = self._policy.predict(self._observation, episode_start=self._is_new)
             picture, before = self._picture, self._info
-            is_wanted = action.any() or controls.is_waiting or keeps_still
+            self._has_begun |= controls.is_touched or not is_by_hand
             self._observation, reward, terminated, truncated, self._info = self._env.step(action)
             self._picture, self._is_new = world.draw("colour"), False
-            if "record" in self._lit and is_by_hand and is_wanted:
+            if "record" in self._lit and is_by_hand and (self._has_begun or keeps_still):
                 step_s = (
                     self._info["time_s"] - before["time_s"] if self._is_robot else 1 / world.rate_hz
                 )
@@ -83,7 +88,9 @@ class Session:
     def _obey(self, command: str) -> None:
         if command in ("let go", "restart") and self._is_robot:
             self._lit.discard("policy")  # nobody may be able to take over from it
-        if command == "restart":
+        if command == "let go":
+            self._has_begun = False
+        elif command == "restart":
             self._restart()
         elif command in ("save", "discard"):
             getattr(self._recorder, command)()
@@ -97,6 +104,7 @@ class Session:
         self._recorder.skip()
         self._observation, self._info = self._env.reset(seed=next(self._seeds))
         self._picture, self._is_new = self._world.draw("colour"), True
+        self._has_begun = False
         if "freeze" in self._lit:
             self._world.task.freeze_npcs()
 

@@ -26,7 +26,7 @@ COMMANDS = {
     "freeze": (pygame.K_f, "F  freeze NPCs"),
     "policy": (pygame.K_p, "P  policy drives"),
 }
-_HELP = "Drag on the pad, or use the arrows.", "Hold Space to record a wait. Esc quits."
+_HELP = "Drag on the pad, or use the arrows.", "Hold Space to stand still. Esc quits."
 
 
 class Window:

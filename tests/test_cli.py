@@ -46,15 +46,15 @@ def test_segment_writes_ids_at_each_pictures_size_however_it_was_saved(cli, fram
         assert iou(ids == 1, frame[1] == 1) > 0.8
 
 
-def test_segment_leaves_nothing_behind_when_it_fails(cli_error, frame, tmp_path):
+def test_segment_leaves_nothing_behind_when_it_cannot_begin(cli_error, frame, tmp_path):
     photos = tmp_path / "photos"
     photos.mkdir()
-    Image.fromarray(frame[0]).save(photos / "a.png")
     (photos / "b.jpg").write_text("cut short")
     assert "b.jpg" in cli_error("segment", "line", photos, "--out", tmp_path / "masks")
     assert list(tmp_path.iterdir()) == [photos]
-    assert "already exists" in cli_error("segment", "line", photos, "--out", photos)
-    (photos / "b.jpg").rename(photos / "A.jpg")
+    for name in ("a.png", "A.jpg"):
+        Image.fromarray(frame[0]).save(photos / name)
+    assert "already exists" in cli_error("segment", "line", photos / "a.png", "--out", photos)
     assert "share the name" in cli_error("segment", "line", photos, "--out", tmp_path / "masks")
 
 

@@ -28,7 +28,8 @@ from sim2real_wrappers.stage import AnyEnv, Stage, attach, observe_truth, space_
 from sim2real_wrappers.waypoints import Waypoints
 
 from .onnx_model import MAX_NETWORK_BYTES, OnnxModel, Segmenter
-from .policy import Policy
+from .policy import Policy, is_unity
+from .worlds import MAX_WORLD_BYTES, WORLD_FILES, World, open_world
 
 FORMAT_VERSION = 1
 MANIFEST = "policy.json"
@@ -41,6 +42,7 @@ _STAGES: dict[str, type[Stage]] = {
     "camera": CameraMatch,
 }
 _MODEL_TYPES: dict[str, Any] = {"segmentation": Segmenter, "clues": BoardReader}
+_HELD_KEYWORDS = "robot", "cameras", "image_size", "control", "rate_hz"
 _TRUE_LAYERS = {"segmentation": "labels", "waypoints": "waypoint"}
 
 
@@ -54,6 +56,7 @@ class Bundle(Policy):
         networks: `actor` maps the last stage's output to an action.
         env_keywords: the task's settings in training, which `make_env` repeats.
         origin: the command, seed and versions that made it.
+        world: copies of the map or floors that it trained on, which `make_env` uses.
     """
 
     task: str
@@ -66,6 +69,7 @@ class Bundle(Policy):
     networks: dict[str, OnnxModel] = field(repr=False)
     env_keywords: dict[str, Any] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
+    world: World = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         check_name(self.task)
@@ -99,6 +103,18 @@ class Bundle(Policy):
     def reader(self) -> BoardReader | None:
         """Its model for `ClueReader`."""
         return BoardReader(self.networks["letters"]) if "letters" in self.networks else None
+
+    @property
+    def trained_with(self) -> dict[str, Any]:
+        """The env keywords that `train` was given. They are a record, and are never acted on."""
+        keywords = self.origin.get("keywords")
+        return keywords if isinstance(keywords, dict) else {}
+
+    @property
+    def training_conditions(self) -> dict[str, Any]:
+        """What `make_env` would need to be given, for its worlds to be those of training."""
+        held = {*_HELD_KEYWORDS, *self.env_keywords, *self.world, "threads", "num_envs"}
+        return {name: value for name, value in self.trained_with.items() if name not in held}
 
     @property
     def acts_on_masks(self) -> bool:
@@ -187,15 +203,19 @@ class Bundle(Policy):
                 f"this policy gives {self.control} actions, so control cannot be changed"
             )
         own_camera = {} if "robot" in keywords else {"robot": self.robot, "cameras": self.camera}
-        return task_type(self.task).portable(self.env_keywords) | own_camera | keywords
+        task = task_type(self.task)
+        own = task.portable(self.env_keywords) | own_camera
+        if not is_unity(keywords):
+            own |= open_world(task, self.world, self.trained_with, keywords)
+        return own | keywords
 
     def manifest(self) -> dict[str, Any]:
-        hashes = {
-            name: hashlib.sha256(network.data).hexdigest()
-            for name, network in self.networks.items()
-        }
+        hashes = {name: _sha256(network.data) for name, network in self.networks.items()}
         described = {"robot": asdict(self.robot), "camera": asdict(self.camera), "networks": hashes}
-        return {"format_version": FORMAT_VERSION} | vars(self) | described
+        manifest: dict[str, Any] = {"format_version": FORMAT_VERSION} | vars(self) | described
+        if world := manifest.pop("world"):
+            manifest["world"] = world | {name: _sha256(world[name]) for name in _files_of(world)}
+        return manifest
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         require_unused(Path(folder))
@@ -204,6 +224,8 @@ class Bundle(Policy):
             (scratch / MANIFEST).write_text(json.dumps(self.manifest(), indent=1) + "\n")
             for name, network in self.networks.items():
                 (scratch / f"{name}.onnx").write_bytes(network.data)
+            for name in _files_of(self.world):
+                (scratch / WORLD_FILES[name]).write_bytes(self.world[name])
         return Path(folder)
 
     @classmethod
@@ -217,6 +239,10 @@ class Bundle(Policy):
             fields["networks"] = {
                 n: _read_network(folder, n, sha) for n, sha in fields["networks"].items()
             }
+            fields["origin"] = dict(fields.get("origin") or {})
+            world = fields["world"] = dict(fields.get("world", {}))
+            for name in _files_of(world):
+                world[name] = _read_checked(folder, WORLD_FILES[name], world[name], MAX_WORLD_BYTES)
             return cls(**fields)
         except KeyError as error:
             raise UsageError(
@@ -253,18 +279,31 @@ def describe_stage(stage: Stage) -> dict[str, Any]:
     }
 
 
+def _files_of(world: World) -> list[str]:
+    return [name for name in WORLD_FILES if world.get(name) is not None]
+
+
 def _read(folder: Path, name: str, limit_bytes: int) -> bytes:
     if (folder / name).resolve().parent != folder.resolve():
         raise UsageError(f"{name} is a link that leads out of the folder")
     return read_limited(folder / name, limit_bytes)
 
 
+def _read_checked(folder: Path, name: str, sha256: str, limit_bytes: int) -> bytes:
+    data = _read(folder, name, limit_bytes)
+    if _sha256(data) != sha256:
+        raise UsageError(
+            f"{name} is damaged or was replaced: its checksum differs from {MANIFEST}'s"
+        )
+    return data
+
+
 def _read_network(folder: Path, name: str, sha256: str) -> OnnxModel:
     if not name.isidentifier():
         raise UsageError(f"{name!r} is not a network's name")
-    data = _read(folder, f"{name}.onnx", MAX_NETWORK_BYTES)
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise UsageError(
-            f"{name}.onnx is damaged or was replaced: its checksum differs from {MANIFEST}'s"
-        )
-    return OnnxModel(data, f"{name}.onnx")
+    file = f"{name}.onnx"
+    return OnnxModel(_read_checked(folder, file, sha256, MAX_NETWORK_BYTES), file)
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

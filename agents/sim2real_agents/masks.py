@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from sim2real_envs.campus.surfaces import CLASSES, TERRAIN, VEGETATION
 from sim2real_envs.errors import UsageError
-from sim2real_envs.files import atomically, pictures_by_name, read_picture, require_unused
+from sim2real_envs.files import pictures_by_name, read_picture
 from sim2real_wrappers.stage import Model
+
+from .mask_folder import mask_folder
+from .onnx_model import Segmenter
 
 NamedPictures = Iterable[tuple[str, np.ndarray]]
 IGNORED = 255
@@ -101,6 +103,13 @@ def label_paths(folder: Path) -> dict[str, Path]:
     return {name.casefold(): path for name, path in pictures_by_name(folder).items()}
 
 
+def outside(masks: Path | None, source: Path, pictures: NamedPictures) -> NamedPictures:
+    """The pictures of `source`, less those of a folder of masks that lies within it."""
+    if masks is None or not (within := masks.resolve()).is_relative_to(source.resolve()):
+        return pictures
+    return (each for each in pictures if not (source / each[0]).resolve().is_relative_to(within))
+
+
 def with_labels(pictures: NamedPictures, folder: Path) -> Iterator[tuple[np.ndarray, Path]]:
     """Each label in the folder, after its picture. Pictures may go without."""
     unused = label_paths(folder)
@@ -115,30 +124,30 @@ def with_labels(pictures: NamedPictures, folder: Path) -> Iterator[tuple[np.ndar
 
 
 def segment_files(
-    segmenter: Model,
+    segmenter: Segmenter,
     source: NamedPictures,
     out: Path | None,
     labels: Path | None = None,
     task: str = "line",
+    source_name: str = "",
 ) -> dict[str, Any]:
-    """Write `NAME.png` of class ids in `out` for each picture, and score any with labels."""
+    """Write `NAME.png` of class ids in `out` for each picture, and score any with labels.
+
+    An `out` that was left unfinished is taken up, if its segmenter and `source_name` were these.
+    """
     if out is None and labels is None:
         raise UsageError("give --out DIR for the masks, --labels DIR to score them, or both")
     if labels and task not in ("line", "campus"):
         raise UsageError(f"--labels scores the line and the campus, and not the {task} task")
-    if out is not None:
-        require_unused(out)
     paths = label_paths(labels) if labels else {}
     count, score = 0, StreetScore() if task == "campus" else LineScore()
-    with atomically(out) if out else nullcontext() as scratch:
+    with mask_folder(out, segmenter, source_name) if out else nullcontext() as mask_of:
         for name, picture in source:
-            ids, count = segmenter(picture[None])[0], count + 1
-            if scratch is not None:
-                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(ids).save(scratch / f"{name}.png")
-            if labels is not None:
-                if name.casefold() not in paths:
-                    raise UsageError(f"{labels} has no label for {name}")
+            if labels and name.casefold() not in paths:
+                raise UsageError(f"{labels} has no label for {name}")
+            ids = mask_of(name, picture) if mask_of else segmenter(picture[None])[0]
+            count += 1
+            if labels:
                 score.add(name, ids, paths[name.casefold()])
     return (
         {"frames": count} | (score.result() if labels else {}) | ({"out": str(out)} if out else {})

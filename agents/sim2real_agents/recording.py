@@ -11,12 +11,12 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
 import cv2
-import filelock
 import gymnasium as gym
 import minari
 import numpy as np
@@ -26,8 +26,10 @@ from minari.dataset.minari_storage import MinariStorage
 
 from sim2real_envs import Camera
 from sim2real_envs.errors import UsageError, check_version
-from sim2real_envs.files import atomically, require_unused
+from sim2real_envs.files import SCRATCH_PREFIX, atomically, named_if_full, require_unused
 from sim2real_wrappers.camera_match import Lens, Reprojection, camera_of
+
+from .folders import claimed
 
 FORMAT_VERSION = 1
 _WIDTH_PX = 200
@@ -38,7 +40,7 @@ Episode = dict[str, Any]
 
 
 class Recorder:
-    """Adds takes to a new or existing recording. The folder is made at the first frame."""
+    """Adds takes to a new or existing recording. Nothing is written before the first frame."""
 
     def __init__(self, folder: Path, world: Any) -> None:
         folder = folder.expanduser().resolve()  # Minari doubles a relative path
@@ -48,14 +50,17 @@ class Recorder:
         described = {"task": world.task.name, "camera": asdict(camera), "control": world.control}
         described |= {"rate_hz": world.rate_hz, "action_scale": world.action_scale.tolist()}
         self._setting = json.loads(json.dumps(described))
-        self._lock, self._saver = filelock.FileLock(folder / ".lock"), ThreadPoolExecutor(1)
+        self._saver = ThreadPoolExecutor(1)
         self._saves: list[Future[None]] = []
         self._journal: IO[bytes] | None = None
         self._take, self._follows_on, self.unsaved, self.saved = 0, False, 0, 0
-        if (folder / "data").exists():
-            self._reopen()
-        else:
-            require_unused(folder)
+        with ExitStack() as claim:
+            claim.enter_context(claimed(folder, "teleop"))
+            if (folder / "data").exists():
+                self._reopen()
+            else:
+                require_unused(folder)
+            self._claim = claim.pop_all()
 
     def add(
         self,
@@ -88,9 +93,8 @@ class Recorder:
             path.unlink()
 
     def close(self) -> None:
-        self.save()
-        self._saver.shutdown()
-        self._lock.release()
+        with self._claim, self._saver:
+            self.save()
         if self._saves and (error := self._saves[-1].exception()):
             raise UsageError(
                 f"could not finish saving {self._folder}: {error}. The frames are kept, and the "
@@ -103,22 +107,12 @@ class Recorder:
             raise UsageError(
                 f"{self._folder} was recorded with another {changed[0]}: choose a new --out"
             )
-        self._acquire()
         _commit_up_to(self._folder, math.inf)
         metadata = _read_metadata(self._folder)
         self._take, self.saved = metadata["takes"], metadata["total_steps"]
 
-    def _acquire(self) -> None:
-        try:
-            self._lock.acquire(timeout=0)
-        except filelock.Timeout as error:
-            raise UsageError(f"another teleop is recording to {self._folder}") from error
-
     def _begin(self) -> IO[bytes]:
-        if not self._lock.is_locked and (self._folder / "data").exists():
-            self._reopen()
-        if not self._lock.is_locked:
-            self._acquire()
+        if not (self._folder / "data").exists():
             with atomically(self._folder / "data") as scratch:
                 pictures = gym.spaces.Box(0, 255, (*self._camera.size, 3), np.uint8)
                 storage = MinariStorage.new(scratch, pictures, self._actions, data_format="arrow")
@@ -132,14 +126,18 @@ class Recorder:
 
     def _write(self, journal: IO[bytes], picture: np.ndarray, numbers: np.ndarray) -> None:
         small = cv2.resize(picture, self._camera.size[::-1], interpolation=cv2.INTER_AREA)
-        np.save(journal, cv2.imencode(".png", small)[1])
-        np.save(journal, numbers)
-        journal.flush()
+        row = io.BytesIO()
+        np.save(row, cv2.imencode(".png", small)[1])
+        np.save(row, numbers)
+        with named_if_full(self._folder):
+            journal.write(row.getvalue())
+            journal.flush()
 
     def _end(self) -> Path | None:
         journal, self._journal, self._follows_on, self.unsaved = self._journal, None, False, 0
         if journal:
-            journal.close()
+            with named_if_full(self._folder):
+                journal.close()
         return journal and Path(journal.name)  # type: ignore[return-value]
 
 
@@ -198,7 +196,7 @@ def _commit_up_to(folder: Path, take: float) -> None:
 def _commit(folder: Path, journal: Path) -> None:
     """The episodes' folders move into place first, and the metadata that counts them last."""
     data = folder / "data"
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+    with named_if_full(folder), tempfile.TemporaryDirectory("", SCRATCH_PREFIX, folder) as name:
         scratch = Path(name)
         shutil.copy(data / _METADATA, scratch)
         storage = MinariStorage.read(scratch)

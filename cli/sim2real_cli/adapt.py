@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import tyro
 
 from sim2real_agents.loading import load_bundle
-from sim2real_agents.masks import with_labels
+from sim2real_agents.masks import NamedPictures, outside, with_labels
 from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.files import require_unused
@@ -66,12 +66,11 @@ class Adapt(Command):
                 self._command(),
             )
 
-    def _footage(self, path: Path) -> Iterator[Any]:
+    def _footage(self, path: Path) -> NamedPictures:
         """Less any masks that lie within its folder."""
         labels = self.labels or path / "masks"
-        masks = (labels / "masks" if (labels / "images").is_dir() else labels).resolve()
-        named = named_pictures(path, self.topic)
-        return (each for each in named if not (path / each[0]).resolve().is_relative_to(masks))
+        masks = labels / "masks" if (labels / "images").is_dir() else labels
+        return outside(masks, path, named_pictures(path, self.topic))
 
     def _labelled(self) -> Iterator[Any]:
         labels: Any = self.labels

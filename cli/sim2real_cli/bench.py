@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
+from sim2real_agents.folders import reserved
 from sim2real_envs.errors import UsageError, import_extra
-from sim2real_envs.files import require_unused
 
 from .options import ClusterOptions, Command, new_name
 
@@ -69,9 +69,10 @@ class Bench(Command, ClusterOptions):
         for name, parameter in parameters.items():
             if parameter.default is parameter.empty and name not in given | ours:
                 raise UsageError(f"bench {self.name} needs --{name}")
-        require_unused(out / f"{self.name}.json")
-        results = module.measure(**given, **{key: ours[key] for key in ours if key in parameters})
         # Paths are left out, so that results can be published as they are.
         words = (f" --{k} {k.upper() if Path(str(v)).exists() else v}" for k, v in given.items())
         publish = import_extra("sim2real_benchmarks.report", "train").publish
-        return publish(self.name, f"sim2real bench {self.name}{''.join(words)}", results, out)
+        command = f"sim2real bench {self.name}{''.join(words)}"
+        with reserved(out / f"{self.name}.json"):
+            results = module.measure(**given, **{k: v for k, v in ours.items() if k in parameters})
+            return publish(self.name, command, results, out)

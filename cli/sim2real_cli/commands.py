@@ -8,13 +8,14 @@ import tyro
 
 from sim2real_agents import evaluate, load_reader, load_segmenter
 from sim2real_agents.evaluation import EVALUATION_SEED, evaluate_on
+from sim2real_agents.folders import reserved
 from sim2real_agents.loading import load_bundle
-from sim2real_agents.masks import segment_files
+from sim2real_agents.masks import outside, segment_files
+from sim2real_agents.stopping import stoppable
 from sim2real_agents.video import env_to_film, film, write_video
 from sim2real_bridges.profile import check_cameras, load_profile
 from sim2real_bridges.recordings.inputs import describe, is_bag, named_pictures
 from sim2real_envs.errors import check_count, import_extra
-from sim2real_envs.files import require_unused
 from sim2real_envs.profiles import SHIPPED
 from sim2real_envs.registry import find_task
 
@@ -36,10 +37,9 @@ class Play(PolicyCommand):
     seed: int = EVALUATION_SEED
 
     def run(self) -> dict[str, Any]:
-        policy, path = self.load(), self.video or new_name("play", ".mp4")
-        require_unused(path)
+        policy, path = self.load_to_score(), self.video or new_name("play", ".mp4")
         first = check_count("seed", self.seed, 0, 2**62)
-        with env_to_film(policy, **self.keywords) as env:
+        with stoppable(), reserved(path), env_to_film(policy, **self.keywords) as env:
             frames = film(policy, env, range(first, first + check_count("episodes", self.episodes)))
             write_video(path, frames, env.metadata["render_fps"])
         return {"video": str(path)}
@@ -54,9 +54,10 @@ class Eval(PolicyCommand, ClusterOptions):
     """Episode i has this seed plus i."""
 
     def run(self) -> dict[str, Any]:
+        policy = self.load_to_score()
         if self.ray:
-            return evaluate_on(self.workers(), self.load(), self.episodes, self.seed, self.keywords)
-        return evaluate(self.load(), self.episodes, self.seed, **self.keywords)
+            return evaluate_on(self.workers(), policy, self.episodes, self.seed, self.keywords)
+        return evaluate(policy, self.episodes, self.seed, **self.keywords)
 
 
 @dataclass(kw_only=True)
@@ -70,7 +71,7 @@ class Segment(Command):
     topic: str | None = None
     """Which of a bag's pictures. The default is its only colour topic."""
     out: Path | None = None
-    """A new folder for the masks."""
+    """A new folder for the masks, or one that this same command left unfinished."""
     labels: Path | None = None
     """A folder of true masks, named as the pictures are, to score against."""
     segmenter: str | None = None
@@ -80,13 +81,15 @@ class Segment(Command):
 
     def run(self) -> dict[str, Any]:
         is_network = self.policy.lower().endswith(".onnx")
-        return segment_files(
-            load_segmenter(self.segmenter or self.policy),
-            named_pictures(self.input, self.topic),
-            self.out,
-            self.labels,
-            find_task(self.task) if is_network else load_bundle(self.policy).task,
-        )
+        with stoppable():
+            return segment_files(
+                load_segmenter(self.segmenter or self.policy),
+                outside(self.out, self.input, named_pictures(self.input, self.topic)),
+                self.out,
+                self.labels,
+                find_task(self.task) if is_network else load_bundle(self.policy).task,
+                f"{self.input.resolve()} {self.topic or ''}".strip(),
+            )
 
 
 @dataclass(kw_only=True)

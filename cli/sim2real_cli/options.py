@@ -1,20 +1,23 @@
 """Options that several commands share."""
 
 import ast
+import os
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
 
-from sim2real_agents import Policy, load_policy
+from sim2real_agents import Bundle, Policy, load_policy
 from sim2real_agents.progress import console
+from sim2real_agents.stopping import stoppable
 from sim2real_agents.workers import Workers
 from sim2real_envs.errors import UsageError, import_extra
+from sim2real_envs.registry import task_type
 
 Assignments = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KEY=VALUE")]
 _NOT_FOR_ENVS = {"seed", "task", "episodes", "policy", "workers", "autoreset_mode", "wrappers"}
@@ -27,9 +30,10 @@ def new_name(stem: str, suffix: str = "") -> Path:
 @contextmanager
 def resumable(folder: Path) -> Iterator[None]:
     try:
-        yield
+        with stoppable():
+            yield
     except KeyboardInterrupt:
-        if folder.exists():
+        if any(folder.glob("[!.]*")):
             console.print(
                 f"To go on, repeat the command with: --out {shlex.quote(str(folder))} --resume"
             )
@@ -37,19 +41,22 @@ def resumable(folder: Path) -> Iterator[None]:
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:
-    """Values are Python literals where they parse as such, and otherwise text."""
     values = {}
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals or not key:
             raise UsageError(f"expected KEY=VALUE, such as randomize=0.5; got {assignment!r}")
-        try:
-            values[key] = ast.literal_eval(
-                text.title() if text.lower() in ("true", "false", "none") else text
-            )
-        except (ValueError, SyntaxError, MemoryError, RecursionError):
-            values[key] = text
+        values[key] = _parse_value(text)
     return values
+
+
+def _parse_value(text: str) -> Any:
+    """A Python literal, or words with commas between them as a list, or else text."""
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
+    if "," not in text or "(" in text or os.path.lexists(os.path.expanduser(text)):  # noqa: PTH111
+        return text  # such as rgb(1,2,3), or a file with a comma in its name
+    return [word.strip() for word in text.removeprefix("[").removesuffix("]").split(",")]
 
 
 @dataclass(kw_only=True)
@@ -107,3 +114,14 @@ class PolicyCommand(EnvCommand):
 
     def load(self) -> Policy:
         return load_policy(self.policy, self.task, self.segmenter)
+
+    def load_to_score(self) -> Policy:
+        """Scores compare only in the usual conditions, so say where training's were others."""
+        policy = self.load()
+        trained = policy.training_conditions if isinstance(policy, Bundle) else {}
+        if trained.keys() - self.keywords.keys():
+            trained = dict.fromkeys(task_type(policy.task).evaluation_keywords, False) | trained
+            settings = (f"{k}={v}" for k, v in trained.items() if k not in self.keywords)
+            words = shlex.join(word for each in settings for word in ("--set", each))
+            console.print(f"This runs in the usual conditions. For those of training, add: {words}")
+        return policy

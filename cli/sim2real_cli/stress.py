@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_agents.evaluation import EVALUATION_SEED
+from sim2real_agents.folders import reserved
 from sim2real_benchmarks.stress.page import page
 from sim2real_benchmarks.stress.sweep import stress
-from sim2real_envs.files import atomically, require_unused
+from sim2real_envs.files import atomically
 
 from .options import ClusterOptions, PolicyCommand, new_name
 
@@ -27,8 +28,9 @@ class Stress(PolicyCommand, ClusterOptions):
     def run(self) -> dict[str, Any]:
         path = self.out or new_name("stress", ".html")
         path = path if path.suffix.lower() in (".html", ".htm") else path / "report.html"
-        require_unused(path)
-        report = stress(self.load(), self.workers(), self.episodes, self.seed, **self.keywords)
-        with atomically(path) as scratch:
-            scratch.write_text(page(Path(self.policy).name, report), encoding="utf-8")
+        with reserved(path):
+            policy = self.load_to_score()
+            report = stress(policy, self.workers(), self.episodes, self.seed, **self.keywords)
+            with atomically(path) as scratch:
+                scratch.write_text(page(Path(self.policy).name, report), encoding="utf-8")
         return {"page": str(path)} | report.summary()

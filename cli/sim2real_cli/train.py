@@ -69,10 +69,7 @@ class Train(EnvCommand, ClusterOptions):
     def _variants(self) -> dict[str, "Train"]:
         """Every combination of the swept values, by the name of its folder."""
         swept = {"seed": self.seed} | parse_assignments(self.sweep)
-        lists: list[Any] = [
-            v if isinstance(v, list | tuple) else v.split(",") if isinstance(v, str) else [v]
-            for v in swept.values()
-        ]
+        lists: list[Any] = [v if isinstance(v, list | tuple) else [v] for v in swept.values()]
         check_count("the number of runs", math.prod(map(len, lists)), high=_MOST_RUNS)
         variants = {}
         for values in product(*lists):

@@ -101,7 +101,10 @@ def _clue_symbols(clues: Any) -> np.ndarray:
     if clues is None:
         return np.zeros((0, plate.CLUE_CELLS), np.uint8)
     if not isinstance(clues, list | tuple) or len(clues) != world.BOARD_COUNT:
-        raise UsageError(f"clues must be a list of {world.BOARD_COUNT}, got {clues!r:.80}")
+        raise UsageError(
+            f"clues must be a list of {world.BOARD_COUNT}, as in --set clues=A,B,C,D,E,F,G,H; got "
+            f"{clues!r:.80}"
+        )
     texts = [str(clue).strip().upper() for clue in clues]
     for text in texts:
         if not 0 < len(text) <= plate.CLUE_CELLS or set(text) - set(plate.SYMBOLS):

@@ -30,8 +30,8 @@ def resample(points: Any) -> np.ndarray:
         given = np.zeros(0)
     if given.ndim != 2 or given.shape[1] != 2 or not np.isfinite(given).all():
         raise UsageError(
-            f"line must be one of {', '.join(SHAPES)}, or (x, y) points in metres; got "
-            f"{points!r:.80}"
+            f"line must be one of {', '.join(SHAPES)}, or (x, y) points in metres, as in "
+            f"--set 'line=[[0,0],[2,0],[3,1]]'; got {points!r:.80}"
         )
     along = distances_along(given)
     if not 0.5 <= along[-1] <= MAX_LENGTH_M or np.abs(given).max() > MAX_LENGTH_M:

@@ -21,6 +21,7 @@ from sim2real_envs.files import atomically, write_json
 from sim2real_wrappers.stage import Model
 
 from ..bundle import Bundle
+from ..folders import claimed
 from ..loading import load_segmenter
 from ..masks import IGNORED, NamedPictures, StreetScore, read_street_label
 from ..training.run import Run
@@ -64,27 +65,28 @@ def adapt(
         "source": source_folder and str(source_folder.resolve()),
         "recipe": asdict(recipe),
     }
-    with closing(Run(folder, settings, resume)) as run:
+    reading_s = time.monotonic() - started_s
+    with claimed(folder), closing(Run(folder, settings, resume)) as run:
         source = open_source(source_folder, recipe)
-        if not (folder / "bundle").exists():
+        if not run.has_learnt:
             origin = driver.origin | {"segmenter": {"command": command} | run.settings}
             adapted = driver.with_segmenter(learn_segmenter(source, pictures, recipe, run))
-            replace(adapted, origin=origin).save(folder / "bundle")
-    models = {"after": load_segmenter(folder / "bundle")}
-    if pictures:
-        models = {"before": driver.segmenter or load_segmenter("campus")} | models
-    shown = pictures or [source(rng)[0] for _ in range(2 * _SHEET_ROWS)]
-    with atomically(folder / "contact-sheet.png") as scratch:
-        Image.fromarray(_contact_sheet(shown, models)).save(scratch)
-    results: dict[str, Any] = {
-        "bundle": str(folder / "bundle"),
-        "contact_sheet": str(folder / "contact-sheet.png"),
-        "pictures": len(pictures),
-    }
-    if labelled:
-        results |= {name: StreetScore.of(model, labelled()) for name, model in models.items()}
-    results["total_seconds"] = time.monotonic() - started_s
-    write_json(folder / "results.json", results)
+            run.keep(replace(adapted, origin=origin))
+        models = {"after": load_segmenter(folder / "bundle")}
+        if pictures:
+            models = {"before": driver.segmenter or load_segmenter("campus")} | models
+        shown = pictures or [source(rng)[0] for _ in range(2 * _SHEET_ROWS)]
+        with atomically(folder / "contact-sheet.png") as scratch:
+            Image.fromarray(_contact_sheet(shown, models)).save(scratch)
+        results: dict[str, Any] = {
+            "bundle": str(folder / "bundle"),
+            "contact_sheet": str(folder / "contact-sheet.png"),
+            "pictures": len(pictures),
+        }
+        if labelled:
+            results |= {name: StreetScore.of(model, labelled()) for name, model in models.items()}
+        results["total_seconds"] = run.times()["total_seconds"] + reading_s
+        write_json(folder / "results.json", results)
     return results
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from sim2real_envs.engine.env import Simulated
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.camera_match import CameraMatch
 from sim2real_wrappers.mask_noise import Noise
@@ -20,6 +21,7 @@ from sim2real_wrappers.stage import stages_of
 
 from ..bundle import Bundle, describe_stage
 from ..onnx_model import OnnxModel
+from ..worlds import copy_world
 
 TOLERANCE = 1e-4
 _NETWORK_NAMES = {"segmentation": "segmenter", "waypoints": "waypoint", "clues": "letters"}
@@ -95,6 +97,7 @@ def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
                     "load_segmenter or OnnxModel.from_file"
                 )
         stages.append(description)
+    keywords = world.task_keywords if isinstance(world, Simulated) else {}
     return Bundle(
         task=world.task.name,
         robot=world.robot,
@@ -104,10 +107,11 @@ def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
         action_scale=world.action_scale.tolist(),
         stages=stages,
         networks=networks,
-        env_keywords=_as_json(world.task.portable(world.task_keywords)),
+        env_keywords=_as_json(world.task.portable(keywords)),
         origin={
             "versions": {name: version(name) for name in ("sim2real-envs", "torch", "gymnasium")}
         },
+        world=copy_world(type(world.task), keywords),
     )
 
 

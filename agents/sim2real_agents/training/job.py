@@ -1,9 +1,8 @@
 """One training job from start to finish: learn, write the bundle, evaluate and film."""
 
 import json
-import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,10 @@ from sim2real_wrappers.stage import attach
 
 from ..bundle import Bundle
 from ..evaluation import EVALUATION_SEED, evaluate
+from ..folders import claimed
 from ..policy import is_unity, make_world
 from ..video import env_to_film, film, write_video
+from ..worlds import copy_world, world_keywords
 from .cue import CueLearner
 from .imitation import Demonstrations, imitate
 from .plans import OBSERVATIONS, Plan, plan_for
@@ -29,6 +30,7 @@ from .recipes import CueRecipe, ImitationRecipe, changed
 from .reinforcement import reinforce
 from .run import Run
 
+RESULTS = "results.json"
 _WORLDS = 64
 
 
@@ -101,13 +103,12 @@ class Job:
             return changed(recipe, self.changes | {"network": "small", "disguise": False})
         return changed(recipe, self.changes)
 
-    @property
-    def evaluation_keywords(self) -> dict[str, Any]:
-        """Those that the bundle cannot keep, because they may name a scene or a file."""
-        task = task_type(self.task)
-        left_out = task.own_keywords(self.keywords).keys() - task.portable(self.keywords).keys()
-        files = {k: v for k, v in self.keywords.items() if k in left_out and not isinstance(v, int)}
-        return self.keywords if self.is_in_unity else files
+    def evaluation_keywords(self, bundle: Bundle) -> dict[str, Any]:
+        """Those that name a scene, or a file of which the bundle has no copy."""
+        if self.is_in_unity:
+            return self.keywords
+        files = world_keywords(task_type(self.task), self.keywords)
+        return {name: value for name, value in files.items() if bundle.world.get(name) is None}
 
     def make_envs(self, num_envs: int, force: dict[str, Any] | None = None, **defaults: Any) -> Any:
         """The job's keywords win over `defaults`, and `force` over both."""
@@ -135,8 +136,9 @@ class Job:
         return Run(folder, settings | {"recipe": asdict(self.recipe)}, resume)
 
     def learn(self, run: Run) -> Bundle:
+        world = copy_world(task_type(self.task), self.keywords)  # now, before its files can change
         with self._worlds:
-            return self._learn(run)
+            return replace(self._learn(run), world=world)
 
     def _learn(self, run: Run) -> Bundle:
         recipe = self.recipe
@@ -165,32 +167,25 @@ def train(
     if episodes is None:  # RARA's network takes far longer
         is_slow = getattr(job.recipe, "network", None) == "residual"
         episodes = 16 if is_slow else job.plan.episodes
-    started_s = time.monotonic()
     check_count("episodes", episodes)
-    run = job.open_run(folder, resume)
-    try:
-        if not (folder / "bundle").exists():
+    with claimed(folder), closing(job.open_run(folder, resume)) as run:
+        if not run.has_learnt:
             learnt = job.learn(run)
-            replace(learnt, origin={"command": command} | run.settings | learnt.origin).save(
-                folder / "bundle"
-            )
-        learning_s = time.monotonic() - started_s
+            run.keep(replace(learnt, origin={"command": command} | run.settings | learnt.origin))
         bundle = Bundle.load(folder / "bundle")  # what is measured is what was saved
-        results = evaluate(bundle, episodes, **job.evaluation_keywords)
+        keywords = job.evaluation_keywords(bundle)
+        results = evaluate(bundle, episodes, **keywords)
         run.log("evaluation/success_rate", results["success_rate"], 0)
-    finally:
-        run.close()
-    if not job.is_in_unity:
-        frames = film(bundle, env_to_film(bundle, **job.evaluation_keywords), [EVALUATION_SEED])
-        write_video(folder / "video.mp4", frames, bundle.rate_hz)
-    results |= {key: value for key, value in bundle.origin.items() if key == "letter_accuracy"}
-    results |= {"learning_seconds": learning_s, "total_seconds": time.monotonic() - started_s}
-    write_json(folder / "results.json", results)
+        if not job.is_in_unity:
+            frames = film(bundle, env_to_film(bundle, **keywords), [EVALUATION_SEED])
+            write_video(folder / "video.mp4", frames, bundle.rate_hz)
+        results |= {key: value for key, value in bundle.origin.items() if key == "letter_accuracy"}
+        write_json(folder / RESULTS, results | run.times())
     return stored_results(folder)
 
 
 def stored_results(folder: Path) -> dict[str, Any]:
     """A finished run's figures, after the paths of what it made."""
     paths = (folder / name for name in ("bundle", "logs", "video.mp4"))
-    figures = json.loads((folder / "results.json").read_bytes())
+    figures = json.loads((folder / RESULTS).read_bytes())
     return {path.stem: str(path) for path in paths if path.exists()} | figures

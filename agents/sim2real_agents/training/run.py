@@ -1,11 +1,9 @@
 """A training run's folder: its settings, logs, progress and checkpoints."""
 
 import json
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,41 +11,52 @@ import numpy as np
 import safetensors
 import torch
 from safetensors.torch import save_file
-from torch.utils.tensorboard import SummaryWriter
 
 from sim2real_envs.errors import UsageError, check_version
 from sim2real_envs.files import atomically, require_unused, write_json
 
+from ..bundle import Bundle
+from ..folders import remove_scratch
 from ..progress import progress_bar
+from ..stopping import stoppable
+from .logs import Log, logged_seconds
 
 FORMAT_VERSION = 1
 SETTINGS = "run.json"
 _CHECKPOINT_EVERY_S = 60
+_TIMES = "learning_seconds", "total_seconds"
 
 Parts = Mapping[str, Any]
 """What a checkpoint holds, by name: modules, optimisers, tensors and arrays."""
 
 
-def stored_settings(folder: Path) -> dict[str, Any]:
+def _stored(folder: Path) -> tuple[dict[str, Any], dict[str, float]]:
+    """Its settings, and the time that it has taken."""
     try:
         stored = json.loads((folder / SETTINGS).read_bytes())
         version, settings = stored["format_version"], stored["settings"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{folder} holds no run to resume: cannot read its {SETTINGS}") from error
     check_version(folder, version, FORMAT_VERSION)
-    return settings
+    return settings, stored.get("times") or dict.fromkeys(_TIMES, logged_seconds(folder / "logs"))
 
 
 class Run:
-    """The folder is made when the first phase starts, so that bad input leaves nothing behind."""
+    """Nothing is written until the first phase starts, so that bad input leaves nothing behind.
+
+    Whoever trains in a folder that a user named must have `claimed` it.
+    """
 
     def __init__(self, folder: Path, settings: dict[str, Any], resume: bool = False) -> None:
         self.folder, self.settings = folder, json.loads(json.dumps(settings))
-        self._writer: SummaryWriter | None = None
+        self._log: Log | None = None
+        self._times, self._counted_s = dict.fromkeys(_TIMES, 0.0), time.monotonic()
+        self.has_learnt = (folder / "bundle").exists()
         if not resume:
             require_unused(folder)
             return
-        before, now = _flat(stored_settings(folder)), _flat(self.settings)
+        settings, self._times = _stored(folder)
+        before, now = _flat(settings), _flat(self.settings)
         changes = [
             f"{name} was {before.get(name)!r}, now {now.get(name)!r}"
             for name in sorted(before | now)
@@ -55,13 +64,28 @@ class Run:
         ]
         if changes:
             raise UsageError(f"cannot resume {folder} with other settings: {'; '.join(changes)}")
+        remove_scratch(folder)
+
+    def times(self) -> dict[str, float]:
+        """Over all sittings. One that was killed counts up to its last checkpoint."""
+        before_s, self._counted_s = self._counted_s, time.monotonic()
+        for name in ["total_seconds"] if self.has_learnt else _TIMES:
+            self._times[name] += self._counted_s - before_s
+        return dict(self._times)
 
     def log(self, name: str, value: float, step: int) -> None:
-        self._open().add_scalar(name, value, step)
+        self._open().add(name, value, step)
+
+    def keep(self, bundle: Bundle) -> None:
+        """What was learnt."""
+        self._write_settings()
+        bundle.save(self.folder / "bundle")
+        self.has_learnt = True
 
     def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
+        if (self.folder / SETTINGS).exists():
+            with suppress(OSError):  # which would hide the error that ended the run
+                self._write_settings()
 
     def restore(self, phase: str, parts: Parts) -> int:
         """Load the phase's checkpoint into `parts`, and return its step. With none, return 0."""
@@ -83,30 +107,33 @@ class Run:
     ) -> Iterator[Callable[[int], None]]:
         """Give a function to call with the step count, whenever `parts` are fit to be saved.
 
-        It moves the progress bar, and saves each minute, at the last step, and after Ctrl-C.
+        It moves the progress bar, and saves each minute, at the last step, and when stopped.
         """
         self._open()
         saved_s = time.monotonic()
-        with progress_bar(name, total, start) as show, _deferred_interrupt() as interrupted:
+        with progress_bar(name, total, start) as show, stoppable(deferred=True) as stop:
 
             def reached(step: int) -> None:
                 nonlocal saved_s
-                show(step)
-                stop = interrupted.is_set()
-                if stop or step >= total or time.monotonic() - saved_s > _CHECKPOINT_EVERY_S:
+                is_over = stop.is_asked
+                if is_over or step >= total or time.monotonic() - saved_s > _CHECKPOINT_EVERY_S:
                     self._save(name, parts, step)
                     saved_s = time.monotonic()
-                if stop:
+                if is_over:
                     raise KeyboardInterrupt
+                show(step)
 
             yield reached
 
-    def _open(self) -> SummaryWriter:
-        if self._writer is None:
-            stored = {"format_version": FORMAT_VERSION, "settings": self.settings}
-            write_json(self.folder / SETTINGS, stored)
-            self._writer = SummaryWriter(str(self.folder / "logs"))
-        return self._writer
+    def _open(self) -> Log:
+        if self._log is None:
+            self._write_settings()
+            self._log = Log(self.folder / "logs")
+        return self._log
+
+    def _write_settings(self) -> None:
+        stored = {"settings": self.settings, "times": self.times()}
+        write_json(self.folder / SETTINGS, {"format_version": FORMAT_VERSION} | stored)
 
     def _checkpoint(self, phase: str) -> Path:
         return self.folder / "checkpoints" / f"{phase}.safetensors"
@@ -120,6 +147,7 @@ class Run:
                 save_file(tensors, scratch, {"step": str(step)})
             except safetensors.SafetensorError as error:  # such as a full disk
                 raise UsageError(f"cannot save {self._checkpoint(phase)}: {error}") from error
+        self._write_settings()
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:
@@ -160,25 +188,3 @@ def _load(part: Any, tensors: dict[str, torch.Tensor]) -> None:
         part.load_state_dict(part.state_dict() | {"state": state})
     else:
         part.load_state_dict(tensors)
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C sets the event. A second interrupts at once."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield interrupted
-        return
-
-    def defer(*_: Any) -> None:
-        if interrupted.is_set():
-            raise KeyboardInterrupt
-        interrupted.set()
-
-    previous = signal.signal(signal.SIGINT, defer)
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if interrupted.is_set():
-        raise KeyboardInterrupt

@@ -7,8 +7,10 @@ from typing import Any
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import require_unused
 
+from ..folders import claimed
 from ..workers import Workers
-from .job import Job, stored_results, train
+from .job import RESULTS, Job, stored_results, train
+from .run import SETTINGS
 
 
 def train_all(
@@ -21,13 +23,23 @@ def train_all(
     """Give each job, with its command, a run folder of its name. A resume skips the finished."""
     if any(job.is_in_unity for job, _ in jobs.values()):
         raise UsageError("a Unity scene trains one run at a time")
-    if not resume:
-        require_unused(folder)
-    for name, (job, _) in jobs.items():
-        job.open_run(folder / name, (folder / name).exists())  # which refuses other settings
-    writers = {
-        folder / name: partial(train, job, episodes=episodes, command=command)
-        for name, (job, command) in jobs.items()
-    }
-    workers.fill("runs", writers, without="checkpoints")
+    with claimed(folder):
+        if not resume:
+            require_unused(folder)
+        for name, (job, _) in jobs.items():
+            job.open_run(folder / name, _has_begun(folder / name))  # which refuses other settings
+        unfinished = {
+            folder / name: partial(_go_on, job, episodes, command)
+            for name, (job, command) in jobs.items()
+            if not (folder / name / RESULTS).exists()
+        }
+        workers.work_in("runs", unfinished)
     return {name: stored_results(folder / name) for name in jobs}
+
+
+def _has_begun(folder: Path) -> bool:
+    return (folder / SETTINGS).exists()
+
+
+def _go_on(job: Job, episodes: int | None, command: str, folder: Path) -> None:
+    train(job, folder, episodes, _has_begun(folder), command)

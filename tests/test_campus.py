@@ -233,7 +233,6 @@ def test_the_expert_drives_roads_as_people_draw_them(roads):
         (collection(feature("road", (0, 0), "Point")), "feature 0: a road is a LineString"),
         (collection(feature("lake", [])), "road, building or green"),
         (collection(feature("road", [(0, 0), (0, float("nan"))])), "feature 0"),
-        (collection(feature("road", [(0, 0), (9000, 0)])), "limit is 2,000 m"),
         (collection(7), "feature 0 is not a GeoJSON feature"),
         ({"type": "Point"}, "FeatureCollection"),
         ("nowhere.geojson", "nowhere.geojson"),

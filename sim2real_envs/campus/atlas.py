@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from .surfaces import textures
 
 _LONGEST_EDGE_M = 70.0  # and no edge is a loop
 _JOIN_WITHIN_M = 2.0
+_CORNER_RAD = math.radians(60)
 
 # An edge's nodes count from its own map's first. `first` says where a node's are in `touching`.
 EDGE = record(nodes=("i8", 2), first_point="i8", end_point="i8", length_m="f8", width_m="f8")
@@ -93,7 +95,8 @@ def _graph(campus: Map) -> list[tuple[np.ndarray, float]]:
     lengths_m = np.linalg.norm(spans, axis=1, keepdims=True)
     gaps[:, 1] += 0.002 * spans / np.maximum(lengths_m, 1e-12)  # so that rounding cannot part them
     links = shapely.linestrings(gaps[lengths_m[:, 0] > 0])
-    pieces = shapely.get_parts(shapely.union_all(np.r_[lines, links], grid_size=0.01))
+    network = shapely.union_all(np.r_[lines, links], grid_size=0.01)
+    pieces = [leg for line in shapely.get_parts(network) for leg in _between_corners(line)]
     middles = shapely.line_interpolate_point(pieces, 0.5, normalized=True)
     edges = []
     for piece, width_m in zip(pieces, widths_m[tree.nearest(middles)], strict=True):
@@ -105,6 +108,14 @@ def _graph(campus: Map) -> list[tuple[np.ndarray, float]]:
         )
         edges += [(points[i * steps : (i + 1) * steps + 1], width_m) for i in range(count)]
     return edges
+
+
+def _between_corners(line: Any) -> list[Any]:
+    """A corner needs a node, so that nothing is put in the way of a robot that turns there."""
+    points = shapely.get_coordinates(line)
+    spans = np.diff(points @ (1, 1j))
+    corners = 1 + np.flatnonzero(abs(np.angle(spans[1:] * spans[:-1].conj())) > _CORNER_RAD)
+    return [shapely.LineString(points[a : b + 1]) for a, b in pairwise([0, *corners, len(spans)])]
 
 
 @inlined

@@ -8,10 +8,10 @@ from ..engine.geometry import clamp, put, turn, wrap_angle
 from ..engine.jit import Record, compiled, inlined
 from .actors import DRIVES, HUSKY_HALF_M, free_span, gap_to
 from .atlas import Atlas, is_road
-from .roads import beside, distance_at, walk
+from .roads import ROOM_M, beside, distance_at, reach_by, walk
 
 WAYPOINT_REACH_M = 2.0
-_LOOK_M, _NOTICE_M = 3.5, 9.0
+_LOOK_M, _NOTICE_M, _MOUTH_M = 3.5, 9.0, 4.5
 _PROBE_M, _PROBES, _SWEEP_RAD, _SWEEPS = 0.5, 6, 0.2, 8
 _CLEARANCE_M = HUSKY_HALF_M[1] + 0.4
 
@@ -20,12 +20,13 @@ _CLEARANCE_M = HUSKY_HALF_M[1] + 0.4
 def plan(atlas: Atlas, run: Record, nodes: np.ndarray, body: Record, waypoint: np.ndarray) -> None:
     """Write the expert's rates, and the waypoint, which draws in where the way is short."""
     x, y, yaw = body.position[0], body.position[1], body.angles[2]
+    from_edge, from_m, back_m = _set_out_from(atlas, run, nodes)
     for look_m in (
         _LOOK_M,
         2 * _LOOK_M,
         3 * _LOOK_M,
     ):  # inside a sharp bend, further along is nearer
-        edge, along_m, direction = walk(atlas, run.start, nodes, run.edge, run.along_m, look_m)
+        edge, along_m, direction = walk(atlas, run.start, nodes, from_edge, from_m, back_m + look_m)
         goal_x, goal_y, _ = beside(
             atlas, edge, along_m, direction, _lane_m(atlas, run, nodes, edge)
         )
@@ -46,6 +47,18 @@ def plan(atlas: Atlas, run: Record, nodes: np.ndarray, body: Record, waypoint: n
     put(run.expert_rates, (speed, clamp(1.6 * error, -1.0, 1.0)))
     forward, left = turn(clamp(free_m - _PROBE_M, 0.3, WAYPOINT_REACH_M), 0.0, error)
     put(waypoint, (forward, left, 0.0))
+
+
+@inlined
+def _set_out_from(atlas: Atlas, run: Record, nodes: np.ndarray) -> tuple[int, float, float]:
+    """The robot's place, or one so many metres back if it is beside or just inside a dead end."""
+    here_m, direction = distance_at(atlas, run.start, nodes, run.edge, run.along_m)
+    entrance = atlas.edges[run.edge].nodes[int(direction < 0)]
+    if here_m > 0 and reach_by(atlas, nodes, entrance, run.edge) < ROOM_M:
+        back_m = min(_MOUTH_M, here_m)
+        edge, along_m, _ = walk(atlas, run.start, nodes, run.edge, run.along_m, -back_m)
+        return edge, along_m, back_m
+    return run.edge, run.along_m, 0.0
 
 
 @inlined

@@ -71,16 +71,22 @@ def _choose_branches(atlas: Atlas, start: Record, nodes: np.ndarray) -> None:
                 branch = atlas.touching[slot]
                 if branch == node.parent:
                     continue
-                edge = atlas.edges[branch]
-                far = nodes[edge.nodes[int(edge.nodes[0] == index)]]
-                crest_m = (node.distance_m + abs(far.distance_m) + edge.length_m) / 2
-                reach_m = far.reach_m if far.parent == branch else crest_m
+                reach_m = reach_by(atlas, nodes, index, branch)
                 bend = _leaving(atlas, branch, index) - _leaving(atlas, node.parent, index)
                 merit = min(reach_m, ROOM_M) - 0.5 * math.cos(bend)
                 if merit > best:
                     best, node.onward = merit, branch
                 if reach_m > node.reach_m:
                     node.reach_m, is_changing = reach_m, True
+
+
+@inlined
+def reach_by(atlas: Atlas, nodes: np.ndarray, node: int, branch: int) -> float:
+    """The greatest distance that lies along an edge from a node, or beyond it."""
+    edge = atlas.edges[branch]
+    far = nodes[edge.nodes[int(edge.nodes[0] == node)]]
+    crest_m = (nodes[node].distance_m + abs(far.distance_m) + edge.length_m) / 2
+    return far.reach_m if far.parent == branch else crest_m
 
 
 @compiled

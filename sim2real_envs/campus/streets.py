@@ -9,12 +9,12 @@ import shapely
 from ..engine.scene import Mesh
 from ..engine.shapes import join
 from . import surfaces
-from .maps import Map
+from .maps import Map, road_surface
 
 ROAD_PX_PER_M = 8
 KERB_M = 0.12
 MOST_TREES = 1500
-_FILLET_M, _TOLERANCE_M, _BEYOND_M = 3.0, 0.1, 400.0
+_TOLERANCE_M, _BEYOND_M = 0.1, 400.0
 _HEDGE_M = (0.8, 1.3)  # thick and high
 
 
@@ -30,9 +30,7 @@ class Streets(NamedTuple):
 def build_streets(campus: Map, seed: int) -> Streets:
     """The road is the floor, and all the rest stands a kerb's height above it."""
     rng = np.random.default_rng([seed, 1])
-    lines, widths_m = map(np.array, zip(*campus.roads, strict=True))
-    rough = shapely.union_all(shapely.buffer(lines, widths_m / 2 + _FILLET_M, quad_segs=3))
-    road = rough.buffer(-_FILLET_M, quad_segs=3).simplify(_TOLERANCE_M)
+    road = road_surface(campus.roads).simplify(_TOLERANCE_M)
     street = road.buffer(rng.uniform(1.5, 3), quad_segs=1).simplify(3 * _TOLERANCE_M)
     things = [shape for shape, _ in (*campus.buildings, *campus.greens)]
     town = shapely.box(*shapely.total_bounds([street, *things])).buffer(5, join_style="mitre")

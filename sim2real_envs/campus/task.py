@@ -1,6 +1,6 @@
 """The campus-driving task and its two envs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -52,6 +52,7 @@ class CampusDriving(Task):
         obstacles: float = 1.0,
         reward: str = "progress",
         robot: AnyRobot = default_robot,
+        map_center: Sequence[float] | None = None,
     ) -> None:
         super().__init__(robot)
         if self.robot.flies:
@@ -62,11 +63,13 @@ class CampusDriving(Task):
         if unseen not in (True, False):
             raise UsageError(f"unseen must be True or False, got {unseen!r}")
         if map is None:
+            if map_center is not None:
+                raise UsageError("map_center is a point of your own map: give map too")
             usual = _UNSEEN_MAPS if unseen else _TRAINING_MAPS
             count = check_count("maps", usual if maps is None else maps, high=2000)
             self.scene, self._atlas = _generated(FIRST_UNSEEN_MAP * bool(unseen), count)
             return
-        self.scene, self._atlas = build_atlas([read_map(map)], [0])
+        self.scene, self._atlas = build_atlas([read_map(map, map_center)], [0])
         longest_m = world.find_sure_start(self._atlas, self._drives_for(1))
         if longest_m < roads.ROOM_M:
             raise UsageError(

@@ -197,7 +197,7 @@ def test_a_map_from_a_gis_is_brought_to_metres(to_file):
     env = started((0, 0, 0), map=collection(*features))
     info = drive(env, env.expert_action)
     assert info["is_success"]
-    assert np.abs(info["pose"][:2]) == pytest.approx((35, 25), abs=2.5)
+    assert np.abs(info["pose"][:2]) == pytest.approx((35, 28), abs=2.5)  # a cut corner pays less
 
 
 @pytest.mark.parametrize(

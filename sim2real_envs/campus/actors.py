@@ -28,7 +28,8 @@ ACTOR = record(
 )  # fmt: skip
 DRIVE = record(
     start=START, actors=(ACTOR, MOST_ACTORS), count="i8", traffic_side="f8",
-    edge="i8", along_m="f8", origin_m="f8", furthest_m="f8", expert_rates=("f8", 2),
+    edge="i8", along_m="f8", last_position=("f8", 2), expert_rates=("f8", 2),
+    origin_m="f8", road_m="f8", skipped_m="f8", furthest_m="f8",
     collided="?", left_road="?", expert_is_blind="?",
 )  # fmt: skip
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import boxes_overlap, turn
+from ..engine.geometry import boxes_overlap, clamp, put, turn
 from ..engine.jit import Record, compiled, kernel
 from ..engine.task import Worlds
 from .actors import HUSKY_HALF_M, free_span, gap_to, move
@@ -52,17 +52,28 @@ def judge(
 
 @compiled
 def _advance(atlas: Atlas, run: Record, nodes: np.ndarray, episode: Record, body: Record) -> float:
-    """Find the robot on the road, and return the metres that it has gained."""
+    """Find the robot on the road, and return the metres that it has gained.
+
+    Its place on the road's middle leaps ahead inside a corner, and leaps onto a side road that it
+    only passes. So progress follows that place no faster than the robot moves. What is still unpaid
+    once it drives along a road again was a short cut, and earns nothing.
+    """
     sheet, last_edge = atlas.sheets[run.start.sheet], run.edge if episode.steps else NO_EDGE
-    run.edge, run.along_m = find(atlas, sheet, last_edge, body.position[0], body.position[1])
+    x, y = body.position[0], body.position[1]
+    moved_m = math.sqrt((x - run.last_position[0]) ** 2 + (y - run.last_position[1]) ** 2)
+    put(run.last_position, (x, y))
+    run.edge, run.along_m = find(atlas, sheet, last_edge, x, y)
     distance_m = distance_at(atlas, run.start, nodes, run.edge, run.along_m)[0]
     if episode.steps == 0:
-        run.origin_m, run.furthest_m, episode.progress_m = distance_m, 0.0, 0.0
-    if not math.isfinite(distance_m):  # the start does not lead to this road
+        run.origin_m = distance_m
+        run.road_m = run.skipped_m = run.furthest_m = episode.progress_m = 0.0
+    road_m = distance_m - run.origin_m
+    if not math.isfinite(road_m):  # the start does not lead to this road
         return 0.0
-    gained_m = distance_m - run.origin_m - episode.progress_m
-    if abs(gained_m) > 20:  # round a loop, to where forwards and backwards meet
-        run.origin_m, gained_m = run.origin_m + gained_m, 0.0
+    if moved_m / 2 < abs(road_m - run.road_m) < 2 * moved_m:
+        run.skipped_m = max(run.road_m - episode.progress_m, 0.0)
+    run.road_m = road_m
+    gained_m = clamp(road_m - run.skipped_m - episode.progress_m, -moved_m, moved_m)
     episode.progress_m += gained_m
     run.furthest_m = max(run.furthest_m, episode.progress_m)
     return gained_m

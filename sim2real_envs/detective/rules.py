@@ -6,7 +6,7 @@ import numpy as np
 
 from ..engine.geometry import put, turn
 from ..engine.jit import Record, compiled, inlined, kernel
-from ..engine.paths import locate
+from ..engine.paths import locate, paced
 from ..engine.task import Worlds
 from ..engine.terrain import has_tipped
 from . import npcs
@@ -33,7 +33,8 @@ def judge(
     for world in which:
         episode, body, run = worlds.episodes[world], worlds.bodies[world], runs[world]
         if episode.steps == 0:
-            run.has_jumped, run.on_road_s, episode.progress_m = True, math.inf, 0.0
+            run.has_jumped, run.on_road_s = True, math.inf
+            run.due_m = episode.progress_m = 0.0
         if run.has_jumped:
             put(run.last_position, (body.position[0], body.position[1]))
         is_on_road, gained_m, has_fallen = _is_on_road(site.road_map, body), 0.0, False
@@ -123,8 +124,13 @@ def _follow_route(site: Site, run: Record, body: Record, is_on_road: bool, step_
     run.at_end_s = run.at_end_s + step_s if is_at_end else 0.0
     if was_placed and run.time_s == 0:
         return 0.0
-    if is_on_road and not run.has_jumped:
+    if not is_on_road or run.has_jumped:
+        skipped_m = max(gained_m, -run.skipped_m)
+        run.skipped_m += skipped_m
+        gained_m -= skipped_m
+    if run.has_jumped:  # a teleport or a loop back returns all its metres at once
         return gained_m
-    skipped_m = max(gained_m, -run.skipped_m)
-    run.skipped_m += skipped_m
-    return gained_m - skipped_m
+    due_m = run.due_m + gained_m
+    gained_m = paced(due_m, x - run.last_position[0], y - run.last_position[1])
+    run.due_m = due_m - gained_m
+    return gained_m

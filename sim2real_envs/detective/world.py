@@ -43,7 +43,8 @@ RUN = record(
     clues=("u1", (BOARD_COUNT, plate.CLUE_CELLS)),  # indices into `plate.SYMBOLS`
     is_right=("u1", BOARD_COUNT),
     last_position=("f8", 2),
-    route_piece="i8", route_m="f8", skipped_m="f8", line_piece="i8", expert_rates=("f8", 2),
+    route_piece="i8", route_m="f8", skipped_m="f8", due_m="f8",
+    line_piece="i8", expert_rates=("f8", 2),
     collisions="i8", off_road="i8", teleports="i8", score="i8",
     time_s="f8", on_road_s="f8", at_end_s="f8",
     reached_tunnel="?", is_stopped="?", has_jumped="?", npcs_are_frozen="?",

@@ -7,6 +7,8 @@ import numpy as np
 from .geometry import clamp
 from .jit import compiled, inlined
 
+_BEND_GAIN_M = 0.05  # inside a smooth bend, a path's nearest point is a little faster than a robot
+
 
 def distances_along(points: np.ndarray) -> np.ndarray:
     return np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
@@ -50,3 +52,13 @@ def locate(
             best, best_gap = index, gap
             best_along = along_m[index] + share * (along_m[index + 1] - along_m[index])
     return best, best_along, math.sqrt(best_gap)
+
+
+@inlined
+def paced(due_m: float, dx: float, dy: float) -> float:
+    """How much of the progress that is due a step of `dx`, `dy` may take.
+
+    A path's nearest point leaps ahead inside a corner. Later steps make up the rest.
+    """
+    most_m = math.sqrt(dx * dx + dy * dy) + _BEND_GAIN_M
+    return clamp(due_m, -most_m, most_m)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.geometry import clamp, turn
+from ..engine.geometry import clamp, put, turn
 from ..engine.jit import kernel
-from ..engine.paths import locate, point_at
+from ..engine.paths import locate, paced, point_at
 from ..engine.robot import Robot
 from ..engine.task import Worlds
 from ..errors import UsageError
@@ -69,6 +69,10 @@ def judge(worlds: Worlds, courses: Courses, rules: Rules, which: np.ndarray, ste
         )
         episode.terminated = lost or episode.success
         progress_m = distance_m - course.start_m
+        if episode.steps > 0:
+            due_m, was = progress_m - episode.progress_m, course.last_position
+            progress_m -= due_m - paced(due_m, x - was[0], y - was[1])
+        put(course.last_position, (x, y))
         astray_m = offset_m + abs(z - course.height_m)
         penalty = _OFFSET_COST_PER_METRE_SECOND * astray_m * step_s + _LOSS_COST * lost
         episode.reward, episode.progress_m = progress_m - episode.progress_m - penalty, progress_m

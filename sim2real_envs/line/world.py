@@ -29,7 +29,7 @@ STRAY_PIECES, _STRAY_PIECE_M = 22, 0.1
 FLOOR_MATERIAL, CUE_MATERIAL, FIRST_STRAY_MATERIAL = range(3)
 _TAPE_HEIGHT_M = 0.002  # enough to settle what lies over what
 
-COURSE = record(count="i8", piece="i8", start_m="f8", height_m="f8")
+COURSE = record(count="i8", piece="i8", start_m="f8", height_m="f8", last_position=("f8", 2))
 
 
 class Courses(NamedTuple):

@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,30 @@ from PIL import Image, ImageOps
 
 from .errors import UsageError
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
+PICTURE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp"),
+    *(".tif", ".tiff", ".webp", ".avif", ".ppm"),
+)
 MAX_PIXELS = 80_000_000
+_UNREADABLE = OSError, ValueError, SyntaxError, RuntimeError, Image.DecompressionBombError
+
+
+def list_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """All that is not hidden in a folder and those below it, linked ones included, in order.
+
+    A folder that cannot be entered, or a link that leads back up, is listed as if it were a file.
+    """
+    above = (*above, folder.resolve())
+    for path in sorted(folder.glob("[!.]*")):
+        can_enter = path.is_dir() and os.access(path, os.R_OK | os.X_OK)
+        if can_enter and not any(each.is_relative_to(path.resolve()) for each in above):
+            yield from list_files(path, above)
+        else:
+            yield path
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES and path.is_file()
 
 
 def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
@@ -24,13 +46,7 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
     root = Path(folder).expanduser()
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder")
-    pictures = [
-        path
-        for path in sorted(root.rglob("*"))
-        if path.suffix.lower() in PICTURE_SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(root).parts)
-    ]
+    pictures = list(filter(is_picture, list_files(root)))
     if not pictures:
         raise UsageError(f"{root} holds no pictures ({', '.join(PICTURE_SUFFIXES)})")
     return pictures
@@ -57,8 +73,28 @@ def read_picture(path: Path, mode: str | None = "RGB") -> np.ndarray:
             if mode and upright.mode.startswith("I"):  # 16 bits of grey, which Pillow would clip
                 upright = Image.fromarray((np.array(upright) >> 8).astype(np.uint8))
             return np.array(upright.convert(mode) if mode else upright)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except _UNREADABLE as error:
         raise UsageError(f"cannot read {path} as a picture: {error}") from error
+
+
+def picture_format(path: Path) -> str | None:
+    """Pillow's name for the file's format, whatever its suffix. One past the limit is refused."""
+    try:
+        with Image.open(path) as stored:
+            check_pixels(stored.height, stored.width)
+            return stored.format
+    except (UsageError, Image.DecompressionBombError) as error:
+        raise UsageError(f"cannot read {path} as a picture: {error}") from error
+    except _UNREADABLE:
+        return None
+
+
+def count_pages(path: Path) -> int:
+    """Of a stack or an animation. What a camera adds to a JPEG does not count."""
+    with suppress(*_UNREADABLE), Image.open(path) as stored:
+        if stored.format != "MPO":
+            return getattr(stored, "n_frames", 1)
+    return 1
 
 
 def is_rgb(picture: Any) -> bool:

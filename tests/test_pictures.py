@@ -63,6 +63,7 @@ def planar(*parts):
         ),
         *((name, np.tile([U, Y, V, Y], (HEIGHT, 4))) for name in ("uyvy", "yuv422")),
         *((name, np.tile([Y, U, Y, V], (HEIGHT, 4))) for name in ("yuyv", "yuv422_yuy2")),
+        ("nv12", planar(([Y], HEIGHT), ([U, V], HEIGHT // 2))),
         ("nv21", planar(([Y], HEIGHT), ([V, U], HEIGHT // 2))),
         ("nv24", planar(([Y], HEIGHT), ([U, V], 2 * HEIGHT))),
     ],
@@ -74,16 +75,33 @@ def test_bayer_and_yuv_give_the_colour(encoding, rows):
 
 
 @pytest.mark.parametrize(
-    "description", ["rgb8; jpeg compressed bgr8", "bgr8; png compressed bgr8", "jpeg", ""]
+    "description",
+    [
+        "rgb8; jpeg compressed bgr8",
+        "bgr8; png compressed bgr8",
+        "rgb8; jpeg compressed rgb8",
+        "jpeg",
+        "",
+    ],
 )
 def test_compressed_pictures_go_by_their_data(description):
+    handed = ORANGE if description.endswith("rgb8") else ORANGE[::-1]
     data = cv2.imencode(
         ".png" if "png" in description else ".jpg",
-        np.tile(ORANGE[::-1], (16, 16, 1)).astype(np.uint8),
+        np.tile(handed, (16, 16, 1)).astype(np.uint8),
     )[1]
     assert (
         np.abs(decode(SimpleNamespace(format=description, data=data.tobytes())) - ORANGE).max() <= 3
     )
+
+
+@pytest.mark.parametrize(("encoding", "rows"), [("rgb8", 6), ("nv12", 9), ("nv24", 18)])
+def test_more_bytes_than_the_message_states_are_refused(encoding, rows):
+    message = image(np.zeros((rows, WIDTH, 3 if encoding == "rgb8" else 1), np.uint8), encoding)
+    assert decode(message).shape == (HEIGHT, WIDTH, 3)
+    message.data += bytes(rows)
+    with pytest.raises(UsageError, match=r"longer than it says: \d+ bytes.* make \d+"):
+        decode(message)
 
 
 @pytest.mark.parametrize(
@@ -127,6 +145,7 @@ def test_real_bags_read_in_the_right_channel_order(
             "bayer_rggb8",
             "bayer_gbrg16",
             "yuyv",
+            "nv12",
             "nv21",
             "nv24",
             "32FC1",
@@ -135,11 +154,13 @@ def test_real_bags_read_in_the_right_channel_order(
     ),
     sides=st.tuples(*[st.integers(0, 9) | st.just(2**32 - 1)] * 2),
     step=st.integers(0, 80),
-    length=st.integers(0, 1500),
+    planes=st.sampled_from([1, 1.5, 3]),
+    spare=st.sampled_from([0, 0, 0, -1, 1]),
 )
 def test_any_message_gives_a_picture_of_its_stated_size_or_a_clear_error(
-    encoding, sides, step, length
+    encoding, sides, step, planes, spare
 ):
+    length = int(np.clip(sides[0] * step * planes + spare, 0, 3000))
     message = SimpleNamespace(encoding=encoding, step=step, data=bytes(length), is_bigendian=0)
     message.height, message.width = sides
     with contextlib.suppress(UsageError):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import tyro
 
 from sim2real_agents import evaluate, load_reader, load_segmenter
+from sim2real_agents.bundle import MANIFEST
 from sim2real_agents.evaluation import EVALUATION_SEED, evaluate_on
 from sim2real_agents.folders import reserved
 from sim2real_agents.loading import load_bundle
@@ -14,8 +15,9 @@ from sim2real_agents.masks import outside, segment_files
 from sim2real_agents.stopping import stoppable
 from sim2real_agents.video import env_to_film, film, write_video
 from sim2real_bridges.profile import check_cameras, load_profile
-from sim2real_bridges.recordings.inputs import describe, is_bag, named_pictures
-from sim2real_envs.errors import check_count, import_extra
+from sim2real_bridges.recordings.inputs import UnknownKindError, describe, named_pictures
+from sim2real_bridges.recordings.kinds import is_bag
+from sim2real_envs.errors import UsageError, check_count, import_extra
 from sim2real_envs.profiles import SHIPPED
 from sim2real_envs.registry import find_task
 
@@ -129,8 +131,15 @@ class Inspect(Command):
             return {"kind": "profile"} | asdict(profile.robot)
         if (path / "data" / "metadata.json").is_file():
             return import_extra("sim2real_agents.recording", "teleop").describe(path)
-        if is_bag(path) or (path.is_file() and path.suffix.lower() != ".json"):
-            return describe(path)
+        has_bundle = any((folder / MANIFEST).is_file() for folder in (path, path / "bundle"))
+        if (is_bag(path) and not has_bundle) or (path.is_file() and path.suffix.lower() != ".json"):
+            try:
+                return describe(path)
+            except UnknownKindError as error:
+                raise UsageError(
+                    f"{error}, a .demo, a .toml profile, or the unzipped folder of a bundle or a "
+                    "recording"
+                ) from error
         bundle = load_bundle(self.file)
         networks = {
             name: {"input": network.input.shape, "bytes": len(network.data)}

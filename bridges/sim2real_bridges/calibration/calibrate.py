@@ -14,14 +14,11 @@ from sim2real_envs.profiles import read_profile
 
 from ..profile import RobotProfile, load_profile
 from ..recordings.bags import Bag, open_bag
+from ..recordings.omissions import Omissions
 from ..ros import messages
-from ..supervision.autopilot import turned
 from .camera import describe_camera
+from .drive import read_log, stamp_delay_s
 from .fitting import Fit, Log, fit_dynamics
-
-_LONGEST_S = 600
-_FEWEST_REPORTS = 20
-_COMMAND_TYPES = "geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"
 
 
 def calibrate(bag_path: Path, profile: RobotProfile, out: Path) -> dict[str, Any]:
@@ -31,9 +28,11 @@ def calibrate(bag_path: Path, profile: RobotProfile, out: Path) -> dict[str, Any
         raise UsageError(f"the profile's name must end in .toml, got {out}")
     require_unused(out)
     require_unused(plot)
-    with open_bag(bag_path) as bag:
-        log, odometry_delay_s = _read_log(bag, profile)
+    omissions = Omissions(bag_path)
+    with open_bag(bag_path, omissions) as bag:
+        log, odometry_delay_s = read_log(bag, profile)
         camera, view_deg, picture_delay_s = _read_camera(bag, profile)
+    omissions.warn()
     fit = fit_dynamics(log, profile.robot)
     latency_s = fit.delay_s + picture_delay_s
     if latency_s > 0.99 * MAX_LATENCY_S:
@@ -54,7 +53,7 @@ def calibrate(bag_path: Path, profile: RobotProfile, out: Path) -> dict[str, Any
     timing = {
         "latency_s": round(latency_s, 4),
         "odometry_hz": round(
-            float(np.clip(1 / np.median(np.diff(log.odometry_times)), 1, 1000)), 1
+            float(np.clip(1 / np.median(np.diff(log.odometry.times)), 1, 1000)), 1
         ),
         "odometry_delay_s": round(odometry_delay_s, 4),
     }
@@ -64,7 +63,8 @@ def calibrate(bag_path: Path, profile: RobotProfile, out: Path) -> dict[str, Any
         key: values["motion"][key] | by_axis for key, by_axis in fitted.items()
     }
     if camera:
-        values["ros"]["camera"] |= camera
+        table = values.setdefault("ros" if profile.ros else "driver", {})
+        table["camera"] = table.get("camera", {}) | camera
         next(iter(values["cameras"].values()))["fov_deg"] = view_deg
     with atomically(out) as scratch:
         scratch.write_text(tomli_w.dumps(values), encoding="utf-8")
@@ -85,85 +85,19 @@ def calibrate(bag_path: Path, profile: RobotProfile, out: Path) -> dict[str, Any
     )
 
 
-def _topic(bag: Bag, wanted: str | None, key: str, type_names: tuple[str, ...]) -> str:
-    found, candidates = bag.find(wanted), bag.of_types(type_names)
-    if found is None or found not in candidates:
-        raise UsageError(
-            f"{bag.path} has no {type_names[0].replace('/msg', '')} on "
-            f"{wanted or 'a topic that the profile names'}: record it, or set ros.{key}. Topics "
-            f"of that type: {', '.join(candidates) or 'none'}"
-        )
-    return found
-
-
-def _delay_s(recorded: np.ndarray, stamped: np.ndarray) -> float | None:
-    """From stamps to their recording, unless the two are on different clocks."""
-    delay_s = float(np.median(recorded - stamped))
-    return max(delay_s, 0.0) if -0.005 < delay_s < MAX_LATENCY_S else None
-
-
-def _read_log(bag: Bag, profile: RobotProfile) -> tuple[Log, float]:
-    command_topic = _topic(
-        bag, profile.recorded_topics.command_topic, "command_topic", _COMMAND_TYPES
-    )
-    odometry_topic = _topic(
-        bag, profile.recorded_topics.odometry_topic, "odometry_topic", ("nav_msgs/msg/Odometry",)
-    )
-    if bag.describe()["seconds"] > _LONGEST_S:
-        raise UsageError(f"{bag.path} is over {_LONGEST_S} s long: a minute of driving is enough")
-    commands = np.array(
-        [np.r_[time_s, messages.read_twist(message)] for time_s, message in bag.read(command_topic)]
-    )
-    reports = np.array(
-        [
-            np.r_[(time_s, messages.seconds(m.header.stamp), *messages.read_odometry(m))]
-            for time_s, m in bag.read(odometry_topic)
-        ]
-    )
-    commands, reports = (rows[np.isfinite(rows).all(axis=1)] for rows in (commands, reports))
-    if len(reports) < _FEWEST_REPORTS or len(commands) < 2:
-        raise UsageError(
-            f"the bag has too little motion to fit: {len(commands)} commands and {len(reports)} "
-            "odometry reports"
-        )
-    delay_s, origin_s = _delay_s(reports[:, 0], reports[:, 1]), reports[0, 0]
-    times, rows = np.unique(reports[:, 0 if delay_s is None else 1] - origin_s, return_index=True)
-    commands[:, 0] -= origin_s
-    yaws = reports[rows, 5]
-    if profile.command_frame == "odometry":
-        headings = np.interp(commands[:, 0], times, np.unwrap(yaws))
-        commands[:, 1:] = [
-            turned(command, -yaw) for command, yaw in zip(commands[:, 1:], headings, strict=True)
-        ]
-    if profile.recorded_topics.command_timeout_s:  # after a silence, the robot stopped by itself
-        silences = commands[
-            np.diff(commands[:, 0], append=np.inf) > profile.recorded_topics.command_timeout_s, 0
-        ]
-        commands = np.r_[
-            commands,
-            np.c_[
-                silences + profile.recorded_topics.command_timeout_s, np.zeros((len(silences), 4))
-            ],
-        ]
-        commands = commands[np.argsort(commands[:, 0], kind="stable")]
-    return Log(commands[:, 0], commands[:, 1:], times, reports[rows, 6:], yaws), delay_s or 0.0
-
-
 def _read_camera(bag: Bag, profile: RobotProfile) -> tuple[dict[str, Any], list[int], float]:
     """What the driver publishes, if the bag has its CameraInfo, and how late its pictures come."""
-    info_topic, image_topic = (
-        bag.find(profile.recorded_topics.camera_info_topic),
-        bag.find(profile.recorded_topics.image_topic),
-    )
+    topics = profile.recorded_topics
+    info_topic, image_topic = bag.find(topics.camera_info_topic), bag.find(topics.image_topic)
     camera: dict[str, Any] = {}
     view_deg: list[int] = []
     delay_s = None
     if timed := image_topic or info_topic:
-        delay_s = _delay_s(
+        delay_s = stamp_delay_s(
             *np.array([(t, messages.seconds(m.header.stamp)) for t, m in bag.read(timed)]).T
         )
     if info_topic:
-        first = next(bag.read(image_topic))[1] if image_topic else None
+        first = next(bag.pictures(image_topic))[1] if image_topic else None
         camera, view_deg = describe_camera(next(bag.read(info_topic))[1], first, profile)
     return camera, view_deg, delay_s or 0.0
 
@@ -180,8 +114,8 @@ def _plot(log: Log, fit: Fit, path: Path) -> None:
             color="lightgrey",
             label="command",
         )
-        axes.plot(log.odometry_times, fit.measured[:, axis], ".", markersize=3, label="odometry")
-        axes.plot(log.odometry_times, fit.modelled[:, axis], linewidth=1.2, label="fitted model")
+        axes.plot(fit.times, fit.measured[:, axis], ".", markersize=3, label="odometry")
+        axes.plot(fit.times, fit.modelled[:, axis], linewidth=1.2, label="fitted model")
         axes.set_ylabel(f"{AXIS_NAMES[axis]} ({'rad' if axis == 3 else 'm'}/s)")
     axes.set_xlabel("time (s)")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import least_squares
 
 from sim2real_envs import Robot
@@ -12,19 +13,18 @@ from sim2real_envs.engine.dynamics import MOTION, nominal_model
 from sim2real_envs.engine.robot import AXIS_NAMES, MAX_LATENCY_S
 from sim2real_envs.errors import UsageError
 
+from .odometry import LEAST_RATE_RANGE, Odometry, spans
+
 STEP_S = 1 / 240
-_LEAST_RATE_RANGE = 0.05  # m/s or rad/s
 _LEAST_EXPLAINED = 0.5  # of an axis's variance
 
 
 class Log(NamedTuple):
-    """Seconds on one clock. Commands and rates are x, y, z and yaw, in the body frame."""
+    """Seconds on one clock. Commands are x, y, z and yaw, in the body frame."""
 
     command_times: np.ndarray
     commands: np.ndarray
-    odometry_times: np.ndarray
-    rates: np.ndarray
-    yaws: np.ndarray
+    odometry: Odometry
 
 
 class Fit(NamedTuple):
@@ -33,19 +33,18 @@ class Fit(NamedTuple):
     delay_s: float
     """From a command until the robot starts to answer it."""
     axes: list[int]
+    times: np.ndarray
     measured: np.ndarray
     modelled: np.ndarray
 
 
 def fit_dynamics(log: Log, robot: Robot) -> Fit:
     """Axes that the log does not exercise keep `robot`'s values."""
-    has_yaw_rate = log.rates[:, 3].any()  # the Bebop reports none, so its yaw is differenced
-    measured = log.rates.copy()
-    if not has_yaw_rate:
-        measured[:, 3] = _differenced(np.unwrap(log.yaws), log.odometry_times)
-    spans = np.ptp(np.quantile(measured, [0.02, 0.98], axis=0), axis=0)
+    is_sound = log.odometry.is_sound
+    measured = log.odometry.rates[is_sound]
+    ranges = spans(measured)
     axes = [
-        a for a in robot.axes if spans[a] > _LEAST_RATE_RANGE and np.ptp(log.commands[:, a]) > 0
+        a for a in robot.axes if ranges[a] > LEAST_RATE_RANGE and np.ptp(log.commands[:, a]) > 0
     ]
     if not axes:
         raise UsageError(
@@ -69,10 +68,7 @@ def fit_dynamics(log: Log, robot: Robot) -> Fit:
         )
 
     def model(values: np.ndarray) -> np.ndarray:
-        rates, yaws = _replay(log, unpack(values), values[0])
-        return (
-            rates if has_yaw_rate else np.c_[rates[:, :3], _differenced(yaws, log.odometry_times)]
-        )
+        return _replay(log, unpack(values), values[0])[is_sound]
 
     counts = [1, len(axes), len(axes), len(dragged)]
     bounds = np.repeat([0, 1e-3, 0.01, 0], counts), np.repeat([MAX_LATENCY_S, 50, 5, 10], counts)
@@ -83,7 +79,7 @@ def fit_dynamics(log: Log, robot: Robot) -> Fit:
     best = min(
         (
             least_squares(
-                lambda v: ((model(v) - measured) / spans.clip(1e-9))[:, axes].ravel(),
+                lambda v: ((model(v) - measured) / ranges.clip(1e-9))[:, axes].ravel(),
                 np.clip(np.r_[delay_s, rest], *bounds),
                 bounds=bounds,
                 loss="soft_l1",
@@ -102,16 +98,13 @@ def fit_dynamics(log: Log, robot: Robot) -> Fit:
                 "little motion beside its noise, or the topics or their signs are wrong, or "
                 "something else drove the robot"
             )
-    return Fit(unpack(best), float(best[0]), axes, measured, modelled)
+    return Fit(unpack(best), float(best[0]), axes, log.odometry.times[is_sound], measured, modelled)
 
 
-def _differenced(values: np.ndarray, times: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.diff(values) / np.diff(times)]
-
-
-def _replay(log: Log, robot: Robot, delay_s: float) -> tuple[np.ndarray, np.ndarray]:
-    """The model's body rates and unwrapped yaw at the odometry's times."""
-    times = np.arange(log.odometry_times[0], log.odometry_times[-1] + 2 * STEP_S, STEP_S)
+def _replay(log: Log, robot: Robot, delay_s: float) -> np.ndarray:
+    """The model's body rates, as the odometry would have given them."""
+    odometry = log.odometry
+    times = np.arange(odometry.times[0], odometry.times[-1] + 2 * STEP_S, STEP_S)
     # Each step takes the mean of the held command, so that the result is smooth in the delay.
     knots = np.r_[log.command_times, max(times[-1], log.command_times[-1]) + 1]
     integrals = np.r_[np.zeros((1, 4)), (log.commands * np.diff(knots)[:, None]).cumsum(axis=0)]
@@ -120,19 +113,21 @@ def _replay(log: Log, robot: Robot, delay_s: float) -> tuple[np.ndarray, np.ndar
     coasting = robot.tilts & (np.abs(commands[:, :2]).max(axis=1) < 1e-9)
     model, motion, states = nominal_model(robot), np.zeros(1, MOTION), np.zeros((len(times), 5))
     model["command_limits"] = np.inf if not robot.tilts else 1
-    motion["rates"] = states[0, :4] = log.rates[0]
+    motion["rates"] = states[0, :4] = odometry.rates[0]
     onboard.replay(
         motion,
         model,
         commands,
         coasting,
-        _sampled(log.rates, log.odometry_times, times),
+        _sampled(odometry.rates, odometry.times, times),
         STEP_S,
         states[1:],
     )
-    states[:, 4] = np.unwrap(states[:, 4])
-    at_reports = _sampled(states, times, log.odometry_times)
-    return at_reports[:, :4], at_reports[:, 4]
+    rates = states[:, :4]
+    travel = cumulative_trapezoid(rates, dx=STEP_S, axis=0, initial=0)
+    return odometry.as_measured(
+        *(_sampled(each, times, odometry.times) for each in (rates, travel))
+    )
 
 
 def _sampled(columns: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.ndarray:

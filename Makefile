@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs ros2-test-venv unity-test-venv
+.PHONY: demo test lint docs ros2-test-venv unity-test-venv oldest-test-venv
 
 demo: .venv/.train  ## Train a line follower, fly it and save a video under runs/
 	$(BIN)/sim2real train line
@@ -32,6 +32,19 @@ ros2-test-venv: .venv/.all
 unity-test-venv:
 	micromamba create --yes --quiet --prefix ./.venv-unity --channel conda-forge python=3.10.12 pip
 	.venv-unity/bin/pip install mlagents-envs==1.1.0 -e .
+
+# The oldest Python, and the oldest release of each requirement that setup.cfg allows. PyTorch is
+# conda-forge's, which has no CUDA; -P takes what came with it back to its bound. The unity extra
+# goes apart, since it needs a newer NumPy.
+UV := .venv-oldest/bin/uv
+oldest-test-venv:
+	micromamba create --yes --quiet --prefix ./.venv-oldest --channel conda-forge \
+		python=3.10.12 pip 'pytorch=2.9.*=cpu*' torchvision=0.24
+	.venv-oldest/bin/pip install --quiet uv
+	$(UV) pip install --python .venv-oldest --resolution lowest-direct \
+		-P filelock -P numpy -P pillow -e ".[train,teleop,pybullet,ros,ray,dev]"
+	$(UV) venv --clear --python .venv-oldest/bin/python .venv-oldest-unity
+	$(UV) pip install --python .venv-oldest-unity --resolution lowest-direct -e ".[unity]"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -72,7 +72,7 @@ def short_episodes(monkeypatch):
 
     def briefly(simulator, *arguments):
         configure(simulator, *arguments)
-        simulator._step_limit = 12
+        simulator.task.time_limit_s = 12 / simulator.rate_hz
 
     monkeypatch.setattr(Simulator, "configure", briefly)
 

@@ -33,7 +33,11 @@ def check_name(name: Any) -> None:
 def check_built(task: Task) -> None:
     if not isinstance(getattr(task, "scene", None), Scene) or not hasattr(task, "robot"):
         raise UsageError("a task's __init__ must call super().__init__, and set scene to a Scene")
-    check_range("the task's time_limit_s", getattr(task, "time_limit_s", None), 0.01, 1e9)
+    check_time_limit(getattr(task, "time_limit_s", None))
+
+
+def check_time_limit(seconds: Any) -> float:
+    return check_range("the task's time_limit_s", seconds, 0.01, 1e9)
 
 
 def check_layout(task: Task, worlds: Worlds) -> None:

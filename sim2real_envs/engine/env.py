@@ -2,21 +2,33 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
 
-from ..errors import UsageError, check_choice, check_keywords
+from ..errors import UsageError, check_choice, check_count, check_keywords, check_range
 from .camera import Camera
+from .contract import check_time_limit
 from .render import LAYERS
 from .robot import Robot
 from .simulator import Simulator
+from .spaces import space_of_batch
 from .task import Task
 
 _MAX_POSE_M = 1e4
+LIVE_KEYWORDS = ("randomize", "time_limit_s")
+
+
+class LatestStep(NamedTuple):
+    """What worlds took and gave, beneath any wrappers. Each array has a row for each world."""
+
+    counts: np.ndarray
+    """Of steps since the reset."""
+    actions: np.ndarray
+    observations: np.ndarray
+    noise_streams: np.ndarray
 
 
 class Simulated:
@@ -25,6 +37,7 @@ class Simulated:
     task_type: ClassVar[type[Task]]
     metadata: dict[str, Any]
     render_mode: str | None
+    _fixed_keywords: frozenset[str] = frozenset()
 
     def _build(
         self, count: int, threads: int, render_mode: str | None, keywords: dict[str, Any]
@@ -39,6 +52,39 @@ class Simulated:
         self.simulator = Simulator(task, count, threads, **keywords)
         self.render_mode, self._has_reset = render_mode, False
         self._describe()
+        for_core = inspect.signature(Simulator).parameters.values()
+        known = [*for_task, *(each.name for each in for_core if each.kind is each.KEYWORD_ONLY)]
+        self._fixed_keywords = frozenset(known).difference(LIVE_KEYWORDS)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._refuse_fixed(name)
+        super().__setattr__(name, value)
+
+    def _refuse_fixed(self, name: str) -> None:
+        """Python would make a new attribute, which reads back as if it had taken effect."""
+        if name in self._fixed_keywords:
+            raise UsageError(
+                f"{name} is fixed when the env is made: only {' and '.join(LIVE_KEYWORDS)} can "
+                "be set afterwards"
+            )
+
+    @property
+    def randomize(self) -> float:
+        """A new value holds from each world's next episode."""
+        return self.simulator.randomize
+
+    @randomize.setter
+    def randomize(self, value: float) -> None:
+        self.simulator.randomize = check_range("randomize", value, 0, 1)
+
+    @property
+    def time_limit_s(self) -> float:
+        """A new value holds at once."""
+        return self.task.time_limit_s
+
+    @time_limit_s.setter
+    def time_limit_s(self, value: float) -> None:
+        self.task.time_limit_s = check_time_limit(value)
 
     @property
     def task(self) -> Task:
@@ -103,7 +149,17 @@ class Simulated:
         _, bodies, episodes = self.simulator.worlds
         return np.c_[episodes["seeds"], bodies["noise_seed"]]
 
-    def close(self, **_: Any) -> None:
+    def latest_step(self) -> LatestStep:
+        """By this an export sees what wrappers did, also from another process."""
+        simulator = self.simulator
+        return LatestStep(
+            simulator.worlds.episodes["steps"].copy(),
+            simulator.latest_actions.clip(-1, 1),
+            np.array(self.draw(self.layer), ndmin=len(simulator.observation_space.shape or ()) + 1),
+            self.noise_streams(),
+        )
+
+    def _release(self) -> None:
         self._has_reset = False
         if hasattr(self, "simulator"):  # Gymnasium also closes a batch that failed to build
             self.simulator.backend.close()
@@ -173,6 +229,13 @@ class TaskEnv(Simulated, gym.Env):
     def render(self) -> Any:
         return self._frames()[0] if self.render_mode else None
 
+    def close(self) -> None:
+        self._release()
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        self._refuse_fixed(name)  # or the outermost wrapper would take it
+        return super().set_wrapper_attr(name, value, force=force)
+
     def _info(self) -> dict[str, Any]:
         return {k: v[0] if v.ndim > 1 else v.item() for k, v in self.simulator.truth().items()}
 
@@ -184,6 +247,7 @@ class TaskVectorEnv(Simulated, VectorEnv):
         threads: how many threads draw. Results do not depend on it.
         autoreset_mode: `NEXT_STEP`, or `DISABLED` to reset with `options={"reset_mask": mask}`.
             Add `"draw_others": False` there to leave the other worlds' pictures blank.
+        max_episode_steps: truncates as Gymnasium's `TimeLimit` does, within `time_limit_s`.
     """
 
     metadata = {"render_modes": ["rgb_array"], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -194,8 +258,12 @@ class TaskVectorEnv(Simulated, VectorEnv):
         threads: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **keywords: Any,
     ) -> None:
+        if max_episode_steps is not None:
+            check_count("max_episode_steps", max_episode_steps)
+        self._max_episode_steps = max_episode_steps
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         check_choice("autoreset_mode", mode, ["NextStep", "Disabled"])
         self.metadata = {**self.metadata, "autoreset_mode": AutoresetMode(mode)}
@@ -209,8 +277,8 @@ class TaskVectorEnv(Simulated, VectorEnv):
         self.num_envs = len(self.simulator.everyone)
         self.single_observation_space = self.simulator.observation_space
         self.single_action_space = self.simulator.action_space
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = space_of_batch(self.single_observation_space, self.num_envs)
+        self.action_space = space_of_batch(self.single_action_space, self.num_envs)
 
     def reset(
         self,
@@ -232,9 +300,10 @@ class TaskVectorEnv(Simulated, VectorEnv):
                 raise UsageError(
                     f"seed must be one number from 0 up, or {count} of them; got {seed}"
                 )
-            for world in which.tolist():
-                if seeds[world] is not None:
-                    simulator.seed(world, seeds[world])
+            seeded = [world for world in which.tolist() if seeds[world] is not None]
+            for world in seeded:
+                simulator.seed(world, seeds[world])
+            super().reset(seed=int(seeds[seeded[0]]) if seeded else None)
         if len(which):
             simulator.reset(which, None if poses is None else poses[which])
         self._has_reset, self._ended[which] = True, False
@@ -259,12 +328,17 @@ class TaskVectorEnv(Simulated, VectorEnv):
             simulator.step(actions, going)
         rewards = np.where(ended, 0.0, episodes["reward"])
         terminated, truncated = episodes["terminated"] & ~ended, episodes["truncated"].copy()
-        self._ended = terminated | truncated
+        if self._max_episode_steps:
+            truncated |= episodes["steps"] >= self._max_episode_steps
+        self._ended[:] = terminated | truncated
         pictures = self._pictures(simulator.layer, simulator.everyone)
         return pictures, rewards, terminated, truncated, self._info(np.ones(self.num_envs, bool))
 
     def render(self) -> Any:
         return tuple(self._frames()) if self.render_mode else None
+
+    def close_extras(self, **_: Any) -> None:
+        self._release()
 
     def _info(self, present: np.ndarray) -> dict[str, Any]:
         truth = self.simulator.truth()

@@ -41,6 +41,7 @@ class Simulator:
         actual_robot: AnyRobot | None = None,
         control: str = "velocity",
         rate_hz: float | None = None,
+        time_limit_s: float | None = None,
         randomize: float = 1.0,
         exposure: float = 1.0,
         blur: float = 0.0,
@@ -53,6 +54,8 @@ class Simulator:
         self._is_users = not type(task).__module__.startswith("sim2real_envs.")
         if self._is_users:
             contract.check_built(task)
+        if time_limit_s is not None:
+            task.time_limit_s = contract.check_time_limit(time_limit_s)
         self.randomize = check_range("randomize", randomize, 0, 1)
         self._exposure = check_range("exposure", exposure, 0.01, 10)
         self._blur = check_range("blur", blur, 0, 0.1)
@@ -92,7 +95,7 @@ class Simulator:
         self.control, self.rate_hz = control, rate_hz
         self._axes = np.array(self.robot.action_axes(control))
         self.vehicles["control"] = SIMULATED_CONTROLS.index(control)
-        self._step_limit = math.ceil(self.task.time_limit_s * self.rate_hz)
+        self.latest_actions = np.zeros((len(self.everyone), len(self.action_scale)))
 
     @property
     def action_space(self) -> spaces.Box:
@@ -145,6 +148,7 @@ class Simulator:
     def step(self, actions: np.ndarray, which: np.ndarray) -> None:
         """Advance the listed worlds. `actions` is `float64`, with a row for every world."""
         _, bodies, episodes = self.worlds
+        self.latest_actions = actions
         _act(
             self.vehicles,
             bodies,
@@ -158,7 +162,7 @@ class Simulator:
         self.backend.move(which)
         self.task.judge(self.worlds, which, 1 / self.rate_hz)
         self._check_layout()
-        _keep_time(episodes, which, self._step_limit)
+        _keep_time(episodes, which, self.task.time_limit_s * self.rate_hz)
 
     def _check_layout(self) -> None:
         if self._is_users:
@@ -267,10 +271,11 @@ def _act(
 
 
 @kernel
-def _keep_time(episodes: np.ndarray, which: np.ndarray, step_limit: int) -> None:
+def _keep_time(episodes: np.ndarray, which: np.ndarray, step_limit: float) -> None:
     for world in which:
         episode = episodes[world]
-        episode.truncated = episode.steps >= step_limit and not episode.terminated
+        is_late = episode.steps >= step_limit - 1e-9  # 16.6 s at 15 Hz rounds to just over 249
+        episode.truncated = is_late and not episode.terminated
 
 
 @kernel

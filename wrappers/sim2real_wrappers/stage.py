@@ -7,8 +7,9 @@ from typing import Any, ClassVar, TypeAlias
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
-from gymnasium.vector.utils import batch_space
 
+from sim2real_envs.engine.env import LIVE_KEYWORDS
+from sim2real_envs.engine.spaces import space_of_batch
 from sim2real_envs.errors import UsageError
 
 AnyEnv: TypeAlias = Any
@@ -40,7 +41,17 @@ class Stage(ABC):
         return self(batch)
 
 
-class StageWrapper(gym.ObservationWrapper):
+class _HandsSettingsOn:
+    """Plain assignment, as in `DummyVecEnv.set_attr`, would stop at the outermost wrapper."""
+
+    def __setattr__(self: AnyEnv, name: str, value: Any) -> None:
+        if name in LIVE_KEYWORDS:
+            setattr(self.unwrapped, name, value)
+        else:
+            super().__setattr__(name, value)
+
+
+class StageWrapper(_HandsSettingsOn, gym.ObservationWrapper):
     def __init__(self, env: gym.Env, stage: Stage) -> None:
         if isinstance(env, VectorEnv):
             raise UsageError(f"this is a batch: use sim2real_wrappers.vector.{type(self).__name__}")
@@ -61,7 +72,7 @@ def _batch_of(observation: Any) -> Any:
     return [observation] if isinstance(observation, dict) else observation[None]
 
 
-class VectorStageWrapper(VectorWrapper):
+class VectorStageWrapper(_HandsSettingsOn, VectorWrapper):
     def __init__(self, env: VectorEnv, stage: Stage) -> None:
         if not isinstance(env, VectorEnv):
             raise UsageError(f"this is a single env: use sim2real_wrappers.{type(self).__name__}")
@@ -70,7 +81,7 @@ class VectorStageWrapper(VectorWrapper):
         super().__init__(env)
         self.stage, self.single_observation_space = stage, stage.connect(env)
         if not stage.passes_through:
-            self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+            self.observation_space = space_of_batch(self.single_observation_space, env.num_envs)
         self._ended = np.zeros(env.num_envs, bool)
 
     def reset(
@@ -108,6 +119,13 @@ def stages_of(env: AnyEnv) -> list[Stage]:
     return [w.stage for w in wrappers if isinstance(w, StageWrapper | VectorStageWrapper)]
 
 
+def changes_space(wrapper: AnyEnv, name: str) -> bool:
+    """Its `observation_space` or `action_space`."""
+    if isinstance(wrapper, VectorEnv):  # a batch's own can take gigabytes to compare
+        name = f"single_{name}"
+    return getattr(wrapper, name) != getattr(wrapper.env, name)
+
+
 def space_of(env: AnyEnv) -> Any:
     """The space of one world's observation, which must be one array."""
     space = env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
@@ -128,7 +146,7 @@ def observe_truth(env: AnyEnv, layer: str) -> None:
         if stage and stage.passes_through and getattr(stage, "model", None) is None:
             continue
         kinds = gym.ObservationWrapper, gym.vector.VectorObservationWrapper, VectorStageWrapper
-        if isinstance(wrapper, kinds) or wrapper.observation_space != wrapper.env.observation_space:
+        if isinstance(wrapper, kinds) or changes_space(wrapper, "observation_space"):
             raise UsageError(
                 f"{type(wrapper).__name__} already changes the observation, so the true {layer} "
                 "cannot replace it: apply this wrapper first"

@@ -7,6 +7,8 @@ from typing import Any
 
 import cv2
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, as ONNX Runtime is imported
 import onnxruntime
 
 from sim2real_envs.engine.camera import resized
@@ -14,10 +16,16 @@ from sim2real_envs.engine.threads import thread_pool, usable_cores
 from sim2real_envs.errors import UsageError, check_choice
 from sim2real_envs.files import read_limited
 
+from .layouts import as_planes
+
+if os.environ["ORT_DISABLE_TELEMETRY"] == "1":
+    onnxruntime.disable_telemetry_events()  # for Windows, and for a program that imported it first
+
 MAX_NETWORK_BYTES = 10**9
 # ONNX Runtime would read whatever file a tensor names. This is that key, after its length.
 _EXTERNAL_WEIGHTS = b"\x08location", b"\x00location"
 _VALUES_PER_RUN = 100_000  # more at once leaves the cache, and is slower
+_ROUNDING = 1e-3  # by which a fast sigmoid, or resizing, takes a probability past 0 or 1
 
 
 class OnnxModel:
@@ -26,7 +34,10 @@ class OnnxModel:
     def __init__(self, data: bytes, name: str) -> None:
         self.data, self.name = data, name
         if any(key in data for key in _EXTERNAL_WEIGHTS):
-            raise UsageError(f"{name} keeps weights in other files: save it as one file")
+            raise UsageError(
+                f"{name} keeps weights in other files: save it as one file, which "
+                "torch.onnx.export does with external_data=False"
+            )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         providers = _providers()
@@ -69,7 +80,7 @@ class Segmenter:
     """Class ids for RGB `uint8` pictures of any size, from an ONNX network.
 
     The network takes `uint8` N × H × W × 3, or `float32` N × 3 × H × W from 0 to 1. It gives class
-    ids, N × H × W, or scores, N × classes × H × W. One score alone is the logit or probability of
+    ids, or scores with the classes first or last. One score alone is the logit or probability of
     class 1. Scores are enlarged before they are compared, which keeps edges smooth.
     """
 
@@ -85,8 +96,9 @@ class Segmenter:
         self.size: Any = tuple(size) if all(isinstance(side, int) for side in size) else None
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
-        size = pictures.shape[1:3]
-        return np.stack([self._ids(output, size) for output in self.outputs(pictures)])
+        size, outputs = pictures.shape[1:3], np.asarray(self.outputs(pictures))
+        planes = as_planes(outputs, (len(pictures), *(self.size or size)), self.network.name)
+        return np.stack([self._ids(each, size) for each in planes])
 
     def outputs(self, pictures: np.ndarray) -> np.ndarray:
         """What the network itself gives."""
@@ -96,19 +108,22 @@ class Segmenter:
             pictures = pictures.transpose(0, 3, 1, 2) / np.float32(255)
         return self.network(pictures)
 
-    def _ids(self, output: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-        if output.dtype.kind in "biu" and output.shape[:-2] in ((), (1,)):
-            return resized(output.reshape(output.shape[-2:]).astype(np.uint8), size)
-        if output.dtype.kind != "f" or output.ndim not in (2, 3):
+    def _ids(self, planes: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+        low, high, is_single = planes.min(), planes.max(), len(planes) == 1
+        are_scores = planes.dtype.kind == "f"
+        if are_scores and is_single and low >= 0 and high > 1:  # ids that were cast to floats
+            are_scores = not np.array_equal(planes, planes.round())
+        if is_single and not are_scores and 0 <= low <= high <= 255:
+            return resized(planes[0].astype(np.uint8), size)
+        if not are_scores or np.isnan(low):
             raise UsageError(
-                f"{self.network.name} gave {output.dtype} of shape {output.shape}, not ids or "
-                "scores"
+                f"{self.network.name} gave {len(planes)} planes of {planes.dtype} from {low} to "
+                f"{high}, which are neither one plane of class ids nor float scores"
             )
-        planes = output.reshape(-1, *output.shape[-2:])
-        scores = (cv2.resize(plane, size[::-1]) for plane in planes)
-        if len(planes) > 1:
+        scores = (cv2.resize(np.ascontiguousarray(p, np.float32), size[::-1]) for p in planes)
+        if not is_single:
             return _best_of(scores)
-        is_probability = output.min() >= 0 and output.max() <= 1
+        is_probability = low >= -_ROUNDING and high <= 1 + _ROUNDING
         return (next(scores) > (0.5 if is_probability else 0)).view(np.uint8)
 
 

@@ -140,6 +140,15 @@ class Bundle(Policy):
         networks |= {"segmenter": network} if network else {}
         return replace(self, camera=camera, stages=stages, networks=networks)
 
+    def with_truth(self, layer: str, size: tuple[int, int]) -> "Bundle":
+        """The same policy on that layer of truth, drawn at `size`, if networks estimate it."""
+        for index, stage in enumerate(self.stages):
+            if stage.get("model") and _TRUE_LAYERS.get(stage["stage"]) == layer:
+                stages = [stage | {"model": None}, *self.stages[index + 1 :]]
+                camera = self.camera.resized(size) if stage.get("size") else self.camera
+                return replace(self, stages=stages, camera=camera)
+        return self
+
     def wrap(self, env: AnyEnv) -> AnyEnv:
         """Configure the world, and add the stages."""
         world = env.unwrapped
@@ -147,9 +156,9 @@ class Bundle(Policy):
             raise UsageError(f"{type(world).__name__} is not a world of this package")
         if self.segmenter and getattr(world, "has_only_labels", False):
             return self.with_segmenter(None).wrap(env)
-        is_robot = hasattr(world, "adopt")
-        if is_robot:  # which supplies any camera that its own covers
+        if hasattr(world, "adopt"):  # a bridge, which supplies any camera that its own covers
             world.adopt(self.task, self.camera)
+        if is_robot := hasattr(world, "follow"):
             world.trained_by(str(self.origin.get("command", "")), self.env_keywords)
         if world.robot.vehicle != self.robot.vehicle:
             raise UsageError(

@@ -48,6 +48,11 @@ def side_channels():
     return {"bytes": np.frombuffer(sent, np.uint8)}
 
 
+def group_reward():
+    pair = AgentInfoActionPairProto(agent_info={"reward": 0.5, "group_id": 1, "group_reward": 2})
+    return {"bytes": np.frombuffer(pair.SerializeToString(), np.uint8)}
+
+
 def demos(folder):
     kept = {}
     for path in Path(folder).glob("*.demo"):

@@ -7,11 +7,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
 
 from sim2real_envs import Camera
 from sim2real_envs.engine.camera import resized
 from sim2real_envs.engine.robot import AnyRobot, find_robot
+from sim2real_envs.engine.spaces import space_of_batch
 from sim2real_envs.errors import (
     UsageError,
     check_count,
@@ -28,6 +28,8 @@ from .slots import Slot, Slots
 from .specs import UnityError
 
 _EXACT_SEEDS = 2**24  # a parameter is a float32
+_BONUS_FACTOR = 2  # a goal's reward is more than this many times a usual step's
+_USUAL_SHARE = 0.99  # of steps, since a checkpoint may pay as much as the goal
 
 
 class _Scene:
@@ -50,10 +52,13 @@ class _Scene:
         fov_deg: Any = None,
         rate_hz: float | None = None,
         image_size: tuple[int, int] | None = None,
+        success_reward: float | None = None,
         render_mode: None = None,
         **connecting: Any,
     ) -> None:
-        self.task_keywords: dict[str, Any] = {}
+        if success_reward is not None:
+            check_range("success_reward", success_reward, -3e38, 3e38)
+        self._success_reward = success_reward
         self._own_robot, self._own_rate_hz = robot and find_robot(robot), rate_hz
         self._fov_deg, self._image_size, self._colours = fov_deg, image_size, palette
         self.layer, self._has_reset, self._gains = "colour", False, 1.0
@@ -144,6 +149,7 @@ class _Scene:
         self._scene.set_parameter(name, value)
 
     def close(self, **_: Any) -> None:
+        self.closed = True
         self._has_reset = False
         if scene := vars(self).pop("_scene", None):
             scene.close()
@@ -207,16 +213,39 @@ class _Scene:
         """As a batch's `step` gives it."""
         truncated = np.array([bool(slot.ending and slot.ending[1]) for slot in slots])
         terminated = np.array([slot.ending is not None for slot in slots]) & ~truncated
-        is_paid = np.array([bool(slot.ending and slot.ending[2] > 0) for slot in slots])
-        info = self._info(slots) | {"is_success": terminated & is_paid}
+        with closed_on_failure(self):
+            verdicts = [self._is_success(slot) for slot in slots]
+        info = self._info(slots) | {
+            "is_success": np.array(verdicts, bool),
+            "_is_success": np.array([verdict is not None for verdict in verdicts]),
+        }
         rewards = np.array([slot.reward for slot in slots])
         return self._seen(slots, with_endings=True), rewards, terminated, truncated, info
 
+    def _is_success(self, slot: Slot) -> bool | None:
+        """The protocol does not say, so the last reward must. None is for one that does not."""
+        if slot.ending is None or slot.ending[1]:
+            return False
+        reward, others = slot.ending[2], self._slots.step_rewards
+        if self._success_reward is not None:
+            return reward > self._success_reward
+        if reward <= 0:
+            return False
+        if others and reward > _BONUS_FACTOR * np.quantile(others, _USUAL_SHARE, method="higher"):
+            return True
+        if self._camera:  # it acts as a task, whose episodes are scored
+            raise UnityError(
+                f"an episode ended with a reward of {reward:.3g}, much like any other step's, so "
+                "a goal cannot be told from a crash: give success_reward=, which only a goal's "
+                "last reward exceeds"
+            )
+        return None
+
     def _info(self, slots: list[Slot]) -> dict[str, np.ndarray]:
         info = {"is_away": np.array([slot.is_away for slot in slots])}
-        if slots[0].forbidden is None:
-            return info
-        return info | {"action_mask": ~np.array([slot.forbidden for slot in slots])}
+        if slots[0].forbidden is not None:
+            info["action_mask"] = ~np.array([slot.forbidden for slot in slots])
+        return info | {f"_{key}": np.ones(len(slots), bool) for key in info}
 
 
 class UnityBridge(_Scene, gym.Env):
@@ -238,13 +267,14 @@ class UnityBridge(_Scene, gym.Env):
         super().reset(seed=seed)
         has_restarted = self._has_reset and self._has_ended and seed is None
         slots, self._has_ended = self._slots.slots if has_restarted else self._restart(seed), False
-        return _first(self._seen(slots, with_endings=False)), _first(self._info(slots))
+        return _first(self._seen(slots, with_endings=False)), _first_info(self._info(slots))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         batch = {k: [v] for k, v in action.items()} if isinstance(action, Mapping) else [action]
-        outcome: Any = tuple(map(_first, self._outcome(self._act(batch, np.zeros(1, bool)))))
-        self._has_ended = outcome[2] or outcome[3]
-        return outcome
+        *outcome, info = self._outcome(self._act(batch, np.zeros(1, bool)))
+        observation, reward, terminated, truncated = map(_first, outcome)
+        self._has_ended = terminated or truncated
+        return observation, reward, terminated, truncated, _first_info(info)
 
 
 class UnityVectorBridge(_Scene, VectorEnv):
@@ -264,7 +294,7 @@ class UnityVectorBridge(_Scene, VectorEnv):
     def _set_spaces(self, observed: spaces.Space, acted: spaces.Space) -> None:
         self.num_envs = self._slots.count
         self.single_observation_space, self.single_action_space = observed, acted
-        super()._set_spaces(batch_space(observed, self.num_envs), batch_space(acted, self.num_envs))
+        super()._set_spaces(*(space_of_batch(each, self.num_envs) for each in (observed, acted)))
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
@@ -276,7 +306,7 @@ class UnityVectorBridge(_Scene, VectorEnv):
             slots, self._ended[mask] = self._slots.slots, False
         elif mask is None or np.all(mask):
             first = seed[0] if np.ndim(seed) else seed
-            super().reset(seed=first)
+            super().reset(seed=None if first is None else int(first))
             slots, self._ended[:] = self._restart(first), False
         else:
             raise UsageError(
@@ -287,14 +317,16 @@ class UnityVectorBridge(_Scene, VectorEnv):
     def step(self, actions: Any) -> tuple[Any, ...]:  # type: ignore[override]
         outcome = self._outcome(self._act(actions, self._ended))
         self._ended = outcome[2] | outcome[3]
-        return *outcome[:4], outcome[4] | {
-            f"_{key}": np.ones(self.num_envs, bool) for key in outcome[4]
-        }
+        return outcome
 
 
 def _refuse(options: dict[str, Any]) -> None:
     if options:
         raise UsageError(f"a Unity scene takes no reset options, got {', '.join(options)}")
+
+
+def _first_info(info: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {key: _first(rows) for key, rows in info.items() if info.get(f"_{key}", [False])[0]}
 
 
 def _first(batch: Any) -> Any:

@@ -60,7 +60,9 @@ def steps_of(agents: Sequence[Any], spec: BehaviorSpec) -> Steps:
         for index, sensor in enumerate(spec.observation_specs)
     ]
     rewards = np.array([agent.reward for agent in agents], np.float32)
-    if not all(np.isfinite(a).all() for a in (rewards, *observations) if a.dtype.kind == "f"):
+    group_rewards = np.array([agent.group_reward for agent in agents], np.float32)
+    numbers = rewards, group_rewards, *observations
+    if not all(np.isfinite(a).all() for a in numbers if a.dtype.kind == "f"):
         raise UnityError("a reward or an observation holds NaN or infinity")
     return Steps(
         observations,
@@ -68,6 +70,7 @@ def steps_of(agents: Sequence[Any], spec: BehaviorSpec) -> Steps:
         np.array([agent.id for agent in agents], np.int32),
         np.array([agent.interrupted for agent in agents], bool),
         _forbidden(agents, spec.action_spec.discrete_branches),
+        group_rewards,
     )
 
 

@@ -77,7 +77,7 @@ def describe(path: Path) -> dict[str, Any]:
         "behavior": demo.behavior,
         "frames": len(ends),
         "episodes": sum(ends) + (not ends[-1]),
-        "total_reward": sum(record.agent.reward for record in demo.records),
+        "total_reward": sum(r.agent.reward + r.agent.group_reward for r in demo.records),
         "sensors": {sensor.name: sensor.shape for sensor in filter(None, [*sensors, labels])},
         "continuous_actions": demo.spec.action_spec.continuous_size,
         "discrete_branches": demo.spec.action_spec.discrete_branches,

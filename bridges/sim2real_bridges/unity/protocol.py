@@ -39,7 +39,7 @@ _MESSAGES = {
     "Team": "1 string behavior, 2 Agents members",
     "Agents": "1 *Agent agents",
     "Agent": "7 float reward, 8 bool done, 9 bool interrupted, 10 int32 id, 11 *bool forbidden, "
-    "13 *Observation observations",
+    "13 *Observation observations, 15 float group_reward",
     "Observation": "1 *int32 shape, 2 int32 is_png, 3 bytes pngs, 4 Floats floats, "
     "5 *int32 mapping, 6 *int32 properties, 8 string name",
     "Floats": "1 bytes packed",

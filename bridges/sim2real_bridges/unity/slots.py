@@ -1,6 +1,7 @@
 """Keeps a behavior's agents in step, though Unity lets each decide and restart when it likes."""
 
 from collections.abc import Callable
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +45,8 @@ class Slots:
 
     def __init__(self, scene: Any, behavior: str | None, count: int | None) -> None:
         self.scene = scene
+        self.step_rewards: deque[float] = deque(maxlen=10_000)
+        """Of the latest decisions that did not end their episodes."""
         scene.reset()
         self.behavior = self._find(behavior)
         self.spec = scene.behavior_specs[self.behavior]
@@ -99,13 +102,14 @@ class Slots:
 
     def _listen(self) -> None:
         deciding, ended = self.scene.get_steps(self.behavior)
+        rewards, last_rewards = ((s.reward + s.group_reward).tolist() for s in (deciding, ended))
         for slot in self.slots:
             slot.steps_away += slot.steps_away > 0
         for row, agent in enumerate(ended.agent_id.tolist()):
             self._bystanders.discard(agent)
             if agent in self._slot_of:
                 self._vacant.append(self._slot_of.pop(agent))
-                slot, reward = self.slots[self._vacant[-1]], float(ended.reward[row])
+                slot, reward = self.slots[self._vacant[-1]], last_rewards[row]
                 if not slot.is_idle:
                     slot.ending = [a[row] for a in ended.obs], bool(ended.interrupted[row]), reward
                     slot.reward += reward
@@ -121,7 +125,9 @@ class Slots:
                 )
                 slot.steps_away = 0
                 slot.forbidden = masks and np.concatenate([branch[row] for branch in masks])
-                slot.reward += 0.0 if slot.is_idle else float(deciding.reward[row])
+                if not slot.is_idle:
+                    slot.reward += rewards[row]
+                    self.step_rewards.append(rewards[row])
 
     def _seat(self, agent: int) -> int | None:
         """An agent that restarts keeps its slot, and only a new episode may take another's."""

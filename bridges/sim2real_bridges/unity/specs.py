@@ -44,6 +44,7 @@ class Steps(NamedTuple):
     interrupted: np.ndarray
     action_mask: list[np.ndarray] | None
     """By branch. True is forbidden."""
+    group_reward: np.ndarray | float = 0.0
 
 
 def is_channels_first(spec: Any) -> bool:

@@ -49,10 +49,10 @@ def check_keywords(
             raise UsageError(f"unknown keyword {name!r}: {hint}")
 
 
-def check_version(stored: object, version: Any, readable: int) -> None:
-    if version != readable:
+def check_version(stored: object, version: Any, newest: int) -> None:
+    if version not in range(1, newest + 1):
         raise UsageError(
-            f"{stored} has format version {version!r}, and this release reads {readable}"
+            f"{stored} has format version {version!r}, and this release reads up to {newest}"
         )
 
 

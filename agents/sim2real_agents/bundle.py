@@ -31,7 +31,7 @@ from .onnx_model import MAX_NETWORK_BYTES, OnnxModel, Segmenter
 from .policy import Policy, is_unity
 from .worlds import MAX_WORLD_BYTES, WORLD_FILES, World, open_world
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "policy.json"
 _MAX_MANIFEST_BYTES, _MAX_STAGES = 10**6, 16
 _STAGES: dict[str, type[Stage]] = {
@@ -221,7 +221,8 @@ class Bundle(Policy):
     def manifest(self) -> dict[str, Any]:
         hashes = {name: _sha256(network.data) for name, network in self.networks.items()}
         described = {"robot": asdict(self.robot), "camera": asdict(self.camera), "networks": hashes}
-        manifest: dict[str, Any] = {"format_version": FORMAT_VERSION} | vars(self) | described
+        version = FORMAT_VERSION if self.world else 1  # which older releases can also open
+        manifest: dict[str, Any] = {"format_version": version} | vars(self) | described
         if world := manifest.pop("world"):
             manifest["world"] = world | {name: _sha256(world[name]) for name in _files_of(world)}
         return manifest

@@ -90,7 +90,7 @@ class RobotDriver(ABC):
     camera_name, odometry_name = "the camera", "the odometry"
     """What errors call them."""
     may_have_twin = False
-    """Whether that second driver may be made ahead of time, so that it can stop the robot sooner."""
+    """Whether that second driver may be made ahead of time, to stop the robot sooner."""
 
     @abstractmethod
     def read_frame(self) -> Frame | None:

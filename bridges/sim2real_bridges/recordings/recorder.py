@@ -82,7 +82,8 @@ class Recorder:
             self._fail("the disk is too slow")
         self._queue(self._write_frame, frame, frame.picture.copy(), time_s)
 
-    def add_odometry(self, report: Odometry, rates: np.ndarray, time_s: float) -> None:
+    def add_odometry(self, report: Odometry, time_s: float) -> None:
+        rates = np.zeros(4) if report.rates is None else np.array(report.rates)
         fields = messages.odometry(np.array(report.pose), rates, report.stamp_s or time_s)
         self._queue(self._write, self._topics.odometry_topic, "nav_msgs/Odometry", fields, time_s)
 

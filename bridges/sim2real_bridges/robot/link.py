@@ -277,9 +277,9 @@ class Link:
         report, last = self._driver.read_odometry(), self._supervisor.odometry.newest
         is_due = last is None or self._clock.now_s() - last.arrived_s >= _ODOMETRY_EVERY_S
         if report is not None and is_due:
-            rates = self._supervisor.hear_odometry(report)
+            self._supervisor.hear_odometry(report)
             if self._recorder:
-                self._recorder.add_odometry(report, rates, self._clock.stamp_s())
+                self._recorder.add_odometry(report, self._clock.stamp_s())
         time.sleep(_IDLE_S)
 
     def _tick(self) -> None:

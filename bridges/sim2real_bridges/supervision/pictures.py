@@ -78,8 +78,8 @@ class PictureWatch:
     def _is_frozen(self, picture: np.ndarray, now_s: float, travel: np.ndarray) -> bool:
         changed_share = 1.0
         if picture.shape == self._last.shape:
-            changed_share = np.count_nonzero(cv2.absdiff(picture, self._last)) / picture.size
-            self._has_shown_noise |= changed_share > _NOISY_SHARE and now_s - self._moved_s > 1
+            changed_share = int(np.count_nonzero(cv2.absdiff(picture, self._last))) / picture.size
+            self._has_shown_noise |= now_s - self._moved_s > 1 and changed_share > _NOISY_SHARE
         if changed_share > _CAPTION_SHARE * self._has_shown_noise or self._moved_s < now_s:
             self._unchanged_from = now_s, travel
         since_s, motion = self._unchanged_from[0], travel - self._unchanged_from[1]

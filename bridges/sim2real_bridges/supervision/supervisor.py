@@ -132,8 +132,7 @@ class Supervisor:
         if fault and self._is_driving and not self._settings.dry_run:
             self.trip(fault)
 
-    def hear_odometry(self, report: Odometry) -> np.ndarray:
-        """Return the body's rates, as far as they are believed."""
+    def hear_odometry(self, report: Odometry) -> None:
         name = self._driver.odometry_name
         pose = np.array(report.pose, float)
         rates = None if report.rates is None else np.array(report.rates, float)
@@ -156,7 +155,6 @@ class Supervisor:
             delay_s = self._delay_s(self.odometry.offset_s) + sample.backlog_s
             # Some drivers stamp on arrival, which hides their delay.
             self._autopilot.correct(pose, rates, max(delay_s, self._robot.odometry_delay_s))
-            return rates
 
     def age_s(self, frame: Sample) -> float:
         """Since it was taken, as far as the stamps tell."""

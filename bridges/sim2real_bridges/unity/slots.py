@@ -1,7 +1,7 @@
 """Keeps a behavior's agents in step, though Unity lets each decide and restart when it likes."""
 
-from collections.abc import Callable
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 

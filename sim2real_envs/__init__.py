@@ -1,9 +1,9 @@
 """Camera tasks for sim-to-real learning. Importing the package registers them with Gymnasium."""
 
-from .engine.camera import Camera, Mount
-from .engine.robot import Robot
-from .engine.scene import Layout, Mesh, Scene
+from .engine.render.camera import Camera, Mount
+from .engine.scene.layout import Layout, Mesh, Scene
 from .engine.task import Task, Worlds
+from .engine.vehicles.robot import Robot
 from .errors import UsageError
 from .registry import TASKS, register_task
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from sim2real_agents import load_policy, workers
+from sim2real_agents import load_policy
+from sim2real_agents.jobs import workers
 from sim2real_cli.main import main
 from sim2real_envs.engine.simulator import Simulator
 

@@ -11,13 +11,13 @@ from sim2real_agents.adaptation.backbones import Features
 from sim2real_agents.adaptation.colour import gray_world, quantized
 from sim2real_agents.adaptation.recipe import PICTURE_SIZE, AdaptRecipe
 from sim2real_agents.adaptation.teacher import Teacher
-from sim2real_agents.masks import StreetScore
+from sim2real_agents.evaluation.masks import StreetScore
+from sim2real_agents.evaluation.video import write_video
 from sim2real_agents.training.run import Run
-from sim2real_agents.video import write_video
 from sim2real_benchmarks import campus_segmentation
 from sim2real_envs import UsageError
-from sim2real_envs.campus import surfaces as s
-from sim2real_envs.engine.camera import resized
+from sim2real_envs.campus.scenery import surfaces as s
+from sim2real_envs.engine.render.camera import resized
 
 TINY = {"teacher_rows": 6, "source_views": 12, "target_views": 3, "teacher_steps": 40}
 OPTIONS = [

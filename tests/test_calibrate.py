@@ -17,7 +17,7 @@ from sim2real_bridges.ros.messages import read_lens
 from sim2real_bridges.supervision.odometry import OdometryWatch
 from sim2real_envs import TASKS, Camera, UsageError
 from sim2real_envs.profiles import SHIPPED
-from sim2real_wrappers.camera_match import Lens, Reprojection
+from sim2real_wrappers.stages.camera_match import Lens, Reprojection
 
 STORE = get_typestore(Stores.ROS1_NOETIC)
 DT_S, START_S = 0.001, 1.7e9

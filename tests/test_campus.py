@@ -12,7 +12,7 @@ from shapely.geometry import shape
 from stable_baselines3 import PPO
 
 from sim2real_agents import evaluate, load_policy
-from sim2real_agents.policy import Controller
+from sim2real_agents.policies.policy import Controller
 from sim2real_envs import TASKS, UsageError
 from sim2real_envs.campus.generator import generate_map
 from sim2real_wrappers import (

@@ -6,8 +6,8 @@ import pytest
 import torch
 from PIL import Image
 
-from sim2real_agents.masks import iou
-from sim2real_agents.video import read_video
+from sim2real_agents.evaluation.masks import iou
+from sim2real_agents.evaluation.video import read_video
 from sim2real_envs import TASKS
 
 ROOT = Path(__file__).parents[1]

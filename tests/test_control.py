@@ -8,9 +8,9 @@ import pytest
 from numba import njit
 
 from sim2real_envs import TASKS
-from sim2real_envs.engine import kalman
-from sim2real_envs.engine.dynamics import MOTION, advance, nominal_model
-from sim2real_envs.engine.robot import find_robot
+from sim2real_envs.engine.vehicles import kalman
+from sim2real_envs.engine.vehicles.dynamics import MOTION, advance, nominal_model
+from sim2real_envs.engine.vehicles.robot import find_robot
 
 BEBOP = find_robot("bebop")
 

@@ -27,7 +27,7 @@ from sim2real_wrappers import (
     WaypointObservation,
     vector,
 )
-from sim2real_wrappers.stage import stages_of
+from sim2real_wrappers.stages.stage import stages_of
 
 LINE = TASKS["line"]
 

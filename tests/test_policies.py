@@ -12,7 +12,7 @@ from PIL import Image
 from stable_baselines3.common.evaluation import evaluate_policy
 
 from sim2real_agents import OnnxModel, evaluate, load_policy
-from sim2real_agents.evaluation import run_episodes, wilson_interval
+from sim2real_agents.evaluation.episodes import run_episodes, wilson_interval
 from sim2real_envs import TASKS, Camera, Mount, UsageError
 from sim2real_wrappers import SB3VecEnv, SegmentationObservation
 

@@ -14,7 +14,7 @@ from sim2real_bridges import RobotFault, RosBridge
 from sim2real_bridges.profile import load_profile
 from sim2real_bridges.robot.matching import match_camera
 from sim2real_envs import TASKS, Camera, Mount, UsageError
-from sim2real_wrappers.camera_match import Lens, Reprojection
+from sim2real_wrappers.stages.camera_match import Lens, Reprojection
 
 PROFILES = {
     path.stem: path for path in (Path(sim2real_envs.__file__).parent / "profiles").glob("*.toml")

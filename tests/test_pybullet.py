@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from sim2real_agents.masks import iou
+from sim2real_agents.evaluation.masks import iou
 from sim2real_envs import TASKS, Camera, Mount
 
 pytest.importorskip("pybullet")

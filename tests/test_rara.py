@@ -8,8 +8,8 @@ import pytest
 import torch
 from PIL import Image
 
-from sim2real_agents.masks import iou
-from sim2real_agents.onnx_model import Segmenter
+from sim2real_agents.evaluation.masks import iou
+from sim2real_agents.policies.onnx_model import Segmenter
 from sim2real_agents.training.cue import CueLearner, mask_loss
 from sim2real_agents.training.job import Job
 from sim2real_agents.training.rara import RaraMaskNetwork, rara_head

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim2real_envs import Camera, Mount
-from sim2real_envs.engine.canvas import FAR_M, NEAR_M
-from sim2real_envs.engine.render import BODY, Renderer
-from sim2real_envs.engine.scene import Layout, Mesh, Scene
+from sim2real_envs.engine.render.canvas import FAR_M, NEAR_M
+from sim2real_envs.engine.render.renderer import BODY, Renderer
+from sim2real_envs.engine.scene.layout import Layout, Mesh, Scene
 
 seeds = st.integers(0, 2**32)
 

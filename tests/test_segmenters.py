@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
-from sim2real_agents.onnx_model import OnnxModel, Segmenter
+from sim2real_agents.policies.onnx_model import OnnxModel, Segmenter
 from sim2real_envs import UsageError
 
 

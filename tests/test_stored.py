@@ -11,7 +11,7 @@ from sim2real_bridges.ros.profile import load_profile
 from sim2real_agents import load_policy
 from sim2real_agents.recording import demonstrations
 from sim2real_envs import TASKS
-from sim2real_wrappers.stage import stages_of
+from sim2real_wrappers.stages.stage import stages_of
 
 
 @pytest.fixture

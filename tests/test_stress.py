@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from sim2real_agents import OnnxModel, load_policy
-from sim2real_benchmarks.stress.factors import Factor
-from sim2real_benchmarks.stress.page import page
-from sim2real_benchmarks.stress.sweep import Curve, Report, Trial
+from sim2real_agents.evaluation.stress.factors import Factor
+from sim2real_agents.evaluation.stress.page import page
+from sim2real_agents.evaluation.stress.sweep import Curve, Report, Trial
 from sim2real_envs import TASKS, UsageError
-from sim2real_envs.engine.robot import find_robot
+from sim2real_envs.engine.vehicles.robot import find_robot
 
 # It flies straight while the picture is bright, and so fails only in the dark.
 CONTROLLER = """

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from sim2real_agents import load_policy, to_bundle
-from sim2real_agents.worlds import copy_world
+from sim2real_agents.policies.assets import copy_world
 from sim2real_cli.main import main
 from sim2real_cli.options import parse_assignments
 from sim2real_envs import UsageError

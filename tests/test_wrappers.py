@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import sim2real_wrappers as single
 from sim2real_envs import TASKS, Camera, Mount, UsageError
 from sim2real_wrappers import SB3VecEnv, StageWrapper, vector
-from sim2real_wrappers.camera_match import CameraMatch
+from sim2real_wrappers.stages.camera_match import CameraMatch
 
 LINE, SMALL = TASKS["line"], {"image_size": (40, 40)}
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from sim2real_envs.errors import import_extra
 
-from .bundle import Bundle
-from .evaluation import evaluate
-from .loading import load_policy, load_reader, load_segmenter
-from .onnx_model import OnnxModel
-from .policy import Policy
+from .evaluation.episodes import evaluate
+from .policies.bundle import Bundle
+from .policies.loading import load_policy, load_reader, load_segmenter
+from .policies.onnx_model import OnnxModel
+from .policies.policy import Policy
 
 __all__ = [
     "Bundle",

@@ -27,9 +27,9 @@ from minari.dataset.minari_storage import MinariStorage
 from sim2real_envs import Camera
 from sim2real_envs.errors import UsageError, check_version
 from sim2real_envs.files import SCRATCH_PREFIX, atomically, named_if_full, require_unused
-from sim2real_wrappers.camera_match import Lens, Reprojection, camera_of
+from sim2real_wrappers.stages.camera_match import Lens, Reprojection, camera_of
 
-from .folders import claimed
+from .jobs.folders import claimed
 
 FORMAT_VERSION = 1
 _WIDTH_PX = 200

@@ -13,12 +13,12 @@ from stable_baselines3 import PPO, SAC
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sim2real_agents import Bundle, evaluate, load_policy, to_bundle
-from sim2real_agents.policy import Controller, Expert
+from sim2real_agents.jobs.workers import Workers
+from sim2real_agents.policies.policy import Controller, Expert
 from sim2real_agents.training.job import Job
-from sim2real_agents.workers import Workers
 from sim2real_envs import TASKS
 from sim2real_wrappers import FrameStack, SegmentationObservation
-from sim2real_wrappers.stage import AnyEnv
+from sim2real_wrappers.stages.stage import AnyEnv
 
 from .report import Results, Table, successes
 

@@ -15,12 +15,12 @@ from sim2real_agents.adaptation.adapt import open_source, sample_footage
 from sim2real_agents.adaptation.backbones import Features
 from sim2real_agents.adaptation.recipe import PICTURE_SIZE, AdaptRecipe
 from sim2real_agents.adaptation.teacher import Teacher
-from sim2real_agents.masks import StreetScore, with_labels
+from sim2real_agents.evaluation.masks import StreetScore, with_labels
+from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.training.run import Run
-from sim2real_agents.workers import Workers
 from sim2real_bridges.recordings.inputs import named_pictures
-from sim2real_envs.engine.camera import resized
-from sim2real_wrappers.stage import Model
+from sim2real_envs.engine.render.camera import resized
+from sim2real_wrappers.stages.stage import Model
 
 from .report import Results, Table, bars
 

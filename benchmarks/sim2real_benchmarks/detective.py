@@ -15,17 +15,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sim2real_agents import Bundle, evaluate, load_policy, load_reader
-from sim2real_agents.evaluation import EVALUATION_SEED
-from sim2real_agents.loading import load_bundle
-from sim2real_agents.progress import progress_bar
+from sim2real_agents.evaluation.episodes import EVALUATION_SEED
+from sim2real_agents.jobs.progress import progress_bar
+from sim2real_agents.policies.loading import load_bundle
 from sim2real_agents.training import letters
 from sim2real_envs import TASKS
 from sim2real_envs.detective.course import EDITIONS
 from sim2real_envs.detective.rules import FULL_SCORE
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import read_picture
-from sim2real_wrappers.letters import BoardReader
-from sim2real_wrappers.stage import stages_of
+from sim2real_wrappers.boards.letters import BoardReader
+from sim2real_wrappers.stages.stage import stages_of
 
 from .report import Results, Table, successes
 

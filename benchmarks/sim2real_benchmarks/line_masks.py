@@ -11,11 +11,11 @@ import torch
 from matplotlib.figure import Figure
 
 from sim2real_agents import load_segmenter
-from sim2real_agents.masks import iou, read_line_label
+from sim2real_agents.evaluation.masks import iou, read_line_label
+from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.training.fit import mixed_precision, tensor
 from sim2real_agents.training.job import Job
 from sim2real_agents.training.networks import as_planes
-from sim2real_agents.workers import Workers
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import find_pictures, pictures_by_name, read_picture
 

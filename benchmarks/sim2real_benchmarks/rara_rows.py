@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.training.cue import CueLearner
 from sim2real_agents.training.job import Job
 from sim2real_agents.training.recipes import PAPER_BUDGET
 from sim2real_agents.training.run import SETTINGS
-from sim2real_agents.workers import Workers
 
 BUDGETS: dict[str, dict[str, Any]] = {
     "smoke": {"white_frames": 200, "mask_steps": 2, "head_frames": 32, "head_steps": 2},

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from llvmlite.binding import get_host_cpu_name
 from matplotlib.figure import Figure
 
-from sim2real_agents.evaluation import EVALUATION_SEED, wilson_interval
-from sim2real_envs.engine.threads import usable_cores
+from sim2real_agents.evaluation.episodes import EVALUATION_SEED, wilson_interval
+from sim2real_envs.engine.kernels.threads import usable_cores
 from sim2real_envs.files import atomically, write_json
 
 FORMAT_VERSION = 1

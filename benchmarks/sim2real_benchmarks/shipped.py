@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_agents import load_policy, load_segmenter
-from sim2real_agents.evaluation import EVALUATION_SEED, evaluate_on
-from sim2real_agents.masks import segment_files
-from sim2real_agents.workers import Workers
+from sim2real_agents.evaluation.episodes import EVALUATION_SEED, evaluate_on
+from sim2real_agents.evaluation.masks import segment_files
+from sim2real_agents.jobs.workers import Workers
 from sim2real_bridges.recordings.inputs import named_pictures
 
 from .report import Results, Table, bars, successes

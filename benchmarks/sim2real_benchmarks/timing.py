@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import cv2
 import psutil
 
-from sim2real_agents.progress import progress_bar
+from sim2real_agents.jobs.progress import progress_bar
 
 ROUNDS = 3
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "LP_NUM_THREADS": "0", "LIBGL_ALWAYS_SOFTWARE": "1"}

@@ -8,15 +8,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sim2real_agents import Bundle
-from sim2real_agents.masks import segment_files
+from sim2real_agents.evaluation.masks import segment_files
+from sim2real_agents.evaluation.stress.page import page
+from sim2real_agents.evaluation.stress.sweep import Report, stress
+from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.training.job import Job
-from sim2real_agents.workers import Workers
 from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.files import atomically
 
 from .report import Results, Table, tally
-from .stress.page import page
-from .stress.sweep import Report, stress
 
 
 class _Budget(NamedTuple):

@@ -9,11 +9,11 @@ import numpy as np
 from rich.live import Live
 
 from sim2real_agents import Policy
-from sim2real_agents.progress import console
-from sim2real_agents.video import annotate
+from sim2real_agents.evaluation.video import annotate
+from sim2real_agents.jobs.progress import console
 from sim2real_envs.errors import UsageError
-from sim2real_wrappers.clues import Clues
-from sim2real_wrappers.stage import stages_of
+from sim2real_wrappers.stages.clues import Clues
+from sim2real_wrappers.stages.stage import stages_of
 
 from .robot.bridge import RobotBridge
 from .robot.waiting import terminate_as_interrupt

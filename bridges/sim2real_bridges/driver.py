@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim2real_wrappers.camera_match import Lens
+from sim2real_wrappers.stages.camera_match import Lens
 
 from .faults import RobotFault
 

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 from sim2real_envs import Camera, Robot
 from sim2real_envs.detective.plate import CONTEXTS
-from sim2real_envs.engine.robot import find_robot
+from sim2real_envs.engine.vehicles.robot import find_robot
 from sim2real_envs.errors import UsageError
 from sim2real_envs.profiles import Profile, Table, read_profile
-from sim2real_wrappers.camera_match import Lens, Reprojection
+from sim2real_wrappers.stages.camera_match import Lens, Reprojection
 
 COMMAND_TYPES = ("Twist", "TwistStamped")
 TELEPORT_TYPE = "gazebo_msgs/SetModelState"

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import tyro
 
-from sim2real_agents.loading import load_bundle
-from sim2real_agents.masks import NamedPictures, outside, with_labels
+from sim2real_agents.evaluation.masks import NamedPictures, outside, with_labels
+from sim2real_agents.policies.loading import load_bundle
 from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.files import require_unused

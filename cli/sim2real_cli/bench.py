@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
-from sim2real_agents.folders import reserved
+from sim2real_agents.jobs.folders import reserved
 from sim2real_envs.errors import UsageError, import_extra
 
 from .options import ClusterOptions, Command, new_name

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import tyro
 
 from sim2real_agents import evaluate, load_reader, load_segmenter
-from sim2real_agents.bundle import MANIFEST
-from sim2real_agents.evaluation import EVALUATION_SEED, evaluate_on
-from sim2real_agents.folders import reserved
-from sim2real_agents.loading import load_bundle
-from sim2real_agents.masks import outside, segment_files
-from sim2real_agents.stopping import stoppable
-from sim2real_agents.video import env_to_film, film, write_video
+from sim2real_agents.evaluation.episodes import EVALUATION_SEED, evaluate_on
+from sim2real_agents.evaluation.masks import outside, segment_files
+from sim2real_agents.evaluation.video import env_to_film, film, write_video
+from sim2real_agents.jobs.folders import reserved
+from sim2real_agents.jobs.stopping import stoppable
+from sim2real_agents.policies.bundle import MANIFEST
+from sim2real_agents.policies.loading import load_bundle
 from sim2real_bridges.profile import check_cameras, load_profile
 from sim2real_bridges.recordings.inputs import UnknownKindError, describe, named_pictures
 from sim2real_bridges.recordings.kinds import is_bag
@@ -21,12 +21,7 @@ from sim2real_envs.errors import UsageError, check_count, import_extra
 from sim2real_envs.profiles import SHIPPED
 from sim2real_envs.registry import find_task
 
-from .options import (
-    ClusterOptions,
-    Command,
-    PolicyCommand,
-    new_name,
-)
+from .options import ClusterOptions, Command, PolicyCommand, new_name
 
 
 @dataclass(kw_only=True)

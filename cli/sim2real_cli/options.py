@@ -13,9 +13,9 @@ from typing import Annotated, Any
 import tyro
 
 from sim2real_agents import Bundle, Policy, load_policy
-from sim2real_agents.progress import console
-from sim2real_agents.stopping import stoppable
-from sim2real_agents.workers import Workers
+from sim2real_agents.jobs.progress import console
+from sim2real_agents.jobs.stopping import stoppable
+from sim2real_agents.jobs.workers import Workers
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.registry import task_type
 
@@ -80,7 +80,7 @@ class ClusterOptions:
     def workers(self) -> Workers:
         if self.ray is None:
             return Workers()
-        return import_extra("sim2real_agents.cluster", "ray").Cluster(self.ray)
+        return import_extra("sim2real_agents.jobs.cluster", "ray").Cluster(self.ray)
 
 
 @dataclass(kw_only=True)

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import tyro
 
 from sim2real_agents import load_policy
-from sim2real_agents.bundle import Bundle
-from sim2real_agents.evaluation import EVALUATION_SEED
-from sim2real_agents.progress import console
+from sim2real_agents.evaluation.episodes import EVALUATION_SEED
+from sim2real_agents.jobs.progress import console
+from sim2real_agents.policies.bundle import Bundle
 from sim2real_bridges import RobotBridge, RosBridge, SimulatedDriver
 from sim2real_bridges.deploy import deploy
 from sim2real_bridges.drivers.users import driver_in_file

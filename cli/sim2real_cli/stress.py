@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sim2real_agents.evaluation import EVALUATION_SEED
-from sim2real_agents.folders import reserved
-from sim2real_benchmarks.stress.page import page
-from sim2real_benchmarks.stress.sweep import stress
+from sim2real_agents.evaluation.episodes import EVALUATION_SEED
+from sim2real_agents.evaluation.stress.page import page
+from sim2real_agents.evaluation.stress.sweep import stress
+from sim2real_agents.jobs.folders import reserved
 from sim2real_envs.files import atomically
 
 from .options import ClusterOptions, PolicyCommand, new_name

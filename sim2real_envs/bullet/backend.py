@@ -9,12 +9,12 @@ import pybullet
 from PIL import Image
 
 from ..engine import backend
-from ..engine.camera import Camera
-from ..engine.jit import kernel
-from ..engine.render import layer_space
-from ..engine.scene import Layout
+from ..engine.kernels.jit import kernel
+from ..engine.render.camera import Camera
+from ..engine.render.renderer import layer_space
+from ..engine.scene.layout import Layout
 from ..engine.task import Task, Worlds
-from ..engine.vehicle import PHYSICS_HZ, pilot
+from ..engine.vehicles.vehicle import PHYSICS_HZ, pilot
 from ..errors import check_count
 from .world import BulletWorld
 

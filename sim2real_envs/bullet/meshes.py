@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.scene import TUBE_OVERLAP_RADII, Mesh
+from ..engine.scene.layout import TUBE_OVERLAP_RADII, Mesh
 
 _TUBE_SIDES = 10
 _QUAD_AS_TRIANGLES = np.array([0, 1, 2, 0, 2, 3])

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pybullet
 
-from ..engine.dynamics import GRAVITY_MPS2
-from ..engine.jit import Record
+from ..engine.kernels.jit import Record
+from ..engine.vehicles.dynamics import GRAVITY_MPS2
 
 _MASS_KG, _HALF_SIZE_M = 0.5, (0.12, 0.12, 0.04)
 _ROTORS_M = 0.1 * np.array([[1, 1, 0], [1, -1, 0], [-1, -1, 0], [-1, 1, 0]])

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pybullet
 
-from ..engine.jit import Record
-from ..engine.terrain import Chassis
+from ..engine.kernels.jit import Record
+from ..engine.vehicles.terrain import Chassis
 
 _WHEEL_RADIUS_M, _HALF_TRACK_M, _HALF_LENGTH_M = 0.04, 0.12, 0.12
 _MOTOR_TORQUE_NM, _GYRO_GAIN_PER_S = 5.0, 40.0

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pybullet
 
-from ..engine.camera import Camera
-from ..engine.canvas import FAR_M, NEAR_M
-from ..engine.dynamics import GRAVITY_MPS2
-from ..engine.geometry import rotation_matrix
-from ..engine.jit import Record
-from ..engine.scene import NO_TEXTURE, Layout
+from ..engine.kernels.geometry import rotation_matrix
+from ..engine.kernels.jit import Record
+from ..engine.render.camera import Camera
+from ..engine.render.canvas import FAR_M, NEAR_M
+from ..engine.scene.layout import NO_TEXTURE, Layout
 from ..engine.task import Task
-from ..engine.vehicle import PHYSICS_HZ
+from ..engine.vehicles.dynamics import GRAVITY_MPS2
+from ..engine.vehicles.vehicle import PHYSICS_HZ
 from .meshes import Triangles, face_triangles, tube_triangles
 from .quadrotor import Quadrotor
 from .rover import Rover

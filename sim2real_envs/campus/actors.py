@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import clamp, turn, wrap_angle
-from ..engine.jit import Record, compiled, inlined
-from ..engine.rng import jitter, pick, uniform
-from ..engine.scene import record
+from ..engine.kernels.geometry import clamp, turn, wrap_angle
+from ..engine.kernels.jit import Record, compiled, inlined
+from ..engine.kernels.rng import jitter, pick, uniform
+from ..engine.scene.layout import record
 from .atlas import Atlas
-from .figures import BIKE_M, BIKES, CAR_M, CARS, CYCLISTS, PEOPLE, PERSON_M
 from .roads import ROOM_M, START, beside, distance_at, margin_at, walk
+from .scenery.models import BIKE_M, BIKES, CAR_M, CARS, CYCLISTS, PEOPLE, PERSON_M
 
 MOST_ACTORS = 56
 STANDS, CROSSES, STROLLS, DRIVES = range(4)

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from ..engine.jit import Record, inlined
-from ..engine.paths import distances_along
-from ..engine.scene import Detail, Scene, record
-from .figures import figures
+from ..engine.kernels.jit import Record, inlined
+from ..engine.scene.layout import Detail, Scene, record
+from ..engine.scene.paths import distances_along
 from .maps import Map
-from .streets import ROAD_PX_PER_M, build_streets
-from .surfaces import textures
+from .scenery.models import figures
+from .scenery.streets import ROAD_PX_PER_M, build_streets
+from .scenery.surfaces import textures
 
 _LONGEST_EDGE_M = 70.0  # and no edge is a loop
 _JOIN_WITHIN_M = 2.0

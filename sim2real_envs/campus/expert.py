@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import clamp, put, turn, wrap_angle
-from ..engine.jit import Record, compiled, inlined
+from ..engine.kernels.geometry import clamp, put, turn, wrap_angle
+from ..engine.kernels.jit import Record, compiled, inlined
 from .actors import DRIVES, HUSKY_HALF_M, free_span, gap_to
 from .atlas import Atlas, is_road
 from .roads import ROOM_M, beside, distance_at, reach_by, walk

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import clamp
-from ..engine.jit import Record, compiled, inlined
-from ..engine.paths import locate, point_at
-from ..engine.scene import record
+from ..engine.kernels.geometry import clamp
+from ..engine.kernels.jit import Record, compiled, inlined
+from ..engine.scene.layout import record
+from ..engine.scene.paths import locate, point_at
 from .atlas import Atlas
 
 GOAL_M = 60.0

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import boxes_overlap, clamp, put, turn
-from ..engine.jit import Record, compiled, kernel
+from ..engine.kernels.geometry import boxes_overlap, clamp, put, turn
+from ..engine.kernels.jit import Record, compiled, kernel
 from ..engine.task import Worlds
 from .actors import HUSKY_HALF_M, free_span, gap_to, move
 from .atlas import Atlas, is_road

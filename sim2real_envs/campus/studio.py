@@ -7,17 +7,17 @@ import cv2
 import numpy as np
 import shapely
 
-from ..engine.camera import Camera
-from ..engine.geometry import rotation_matrix
-from ..engine.render import Renderer
+from ..engine.kernels.geometry import rotation_matrix
+from ..engine.render.camera import Camera
+from ..engine.render.renderer import Renderer
 from ..engine.simulator import Simulator
-from . import surfaces as s
 from .actors import MOST_ACTORS
 from .atlas import build_atlas
-from .figures import BIKES, CARS, CYCLISTS, PEOPLE
 from .generator import generate
 from .maps import Building, Map
-from .streets import KERB_M
+from .scenery import surfaces as s
+from .scenery.models import BIKES, CARS, CYCLISTS, PEOPLE
+from .scenery.streets import KERB_M
 from .task import CampusDriving
 from .world import FIRST_ACTOR_INSTANCE, cast
 

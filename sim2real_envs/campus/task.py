@@ -7,19 +7,19 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..engine.camera import Camera
 from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
-from ..engine.robot import AnyRobot
-from ..engine.scene import Layout, Scene
+from ..engine.render.camera import Camera
+from ..engine.scene.layout import Layout, Scene
 from ..engine.task import Task, Way, Worlds
+from ..engine.vehicles.robot import AnyRobot
 from ..errors import UsageError, check_choice, check_count, check_range
 from . import expert, roads, rules, world
 from .actors import DRIVE
 from .atlas import Atlas, build_atlas
 from .generator import generate
 from .maps import AnyMap, read_map
-from .overhead import PALETTE, Overhead
-from .surfaces import BIKE, CAR, CLASSES, PERSON, ROAD
+from .scenery.overhead import PALETTE, Overhead
+from .scenery.surfaces import BIKE, CAR, CLASSES, PERSON, ROAD
 
 FIRST_UNSEEN_MAP = 1_000_000
 _TRAINING_MAPS, _UNSEEN_MAPS = 64, 200

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.geometry import put
-from ..engine.jit import Record, compiled, kernel
-from ..engine.rng import jitter, pick, uniform
+from ..engine.kernels.geometry import put
+from ..engine.kernels.jit import Record, compiled, kernel
+from ..engine.kernels.rng import jitter, pick, uniform
 from ..engine.task import Worlds
-from . import look
 from .actors import CROSSES, MOST_ACTORS, STROLLS, free_span, populate
 from .atlas import Atlas
-from .figures import CARS, SKY_MESH, TREES
 from .roads import NO_EDGE, ROOM_M, beside, find, survey, walk
-from .streets import KERB_M
-from .surfaces import ACTOR_MATERIALS, FIRST_ACTOR, FIRST_TREE, TREE_KINDS
+from .scenery import look
+from .scenery.models import CARS, SKY_MESH, TREES
+from .scenery.streets import KERB_M
+from .scenery.surfaces import ACTOR_MATERIALS, FIRST_ACTOR, FIRST_TREE, TREE_KINDS
 
 MATERIALS = FIRST_ACTOR + MOST_ACTORS * ACTOR_MATERIALS
 # Instances: the map, its paint, the sky, the actors, then the trees.

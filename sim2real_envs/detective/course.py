@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..engine.terrain import Chassis
+from ..engine.vehicles.terrain import Chassis
 
 EDITIONS = (2024, 2025)
 TILE_M = np.array([1.0, 0.9226])

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..engine.geometry import clamp, put, turn, wrap_angle
-from ..engine.jit import Record, compiled, inlined
-from ..engine.paths import evenly_spaced, locate, point_at
+from ..engine.kernels.geometry import clamp, put, turn, wrap_angle
+from ..engine.kernels.jit import Record, compiled, inlined
+from ..engine.scene.paths import evenly_spaced, locate, point_at
 from . import course, npcs
 from .world import ROUTE_SPACING_M, Path, build
 

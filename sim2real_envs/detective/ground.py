@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ..engine.scene import Mesh
-from ..engine.shapes import between, drape, faces, join, offset, sheet
+from ..engine.scene.layout import Mesh
+from ..engine.scene.shapes import between, drape, faces, join, offset, sheet
 from . import course
 from .course import HALF_SIZE_M, LAKE_X, LAKE_Y, LINE_WIDTH_M, TILE_M
 from .surfaces import M

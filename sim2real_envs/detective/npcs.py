@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import boxes_overlap, turn, wrap_angle
-from ..engine.jit import Record, compiled, inlined
-from ..engine.rng import pick, uniform
-from ..engine.scene import record
+from ..engine.kernels.geometry import boxes_overlap, turn, wrap_angle
+from ..engine.kernels.jit import Record, compiled, inlined
+from ..engine.kernels.rng import pick, uniform
+from ..engine.scene.layout import record
 from .course import CHASSIS
 
 PEDESTRIAN, TRUCK, YODA = range(3)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.scene import Mesh
-from ..engine.shapes import ball, block, faces, join, lathe, placed, rod, sheet, two_sided
-from ..engine.terrain import WALL
+from ..engine.scene.layout import Mesh
+from ..engine.scene.shapes import ball, block, faces, join, lathe, placed, rod, sheet, two_sided
+from ..engine.vehicles.terrain import WALL
 from . import course, plate
 from .surfaces import M
 

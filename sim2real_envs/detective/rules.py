@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import put, turn
-from ..engine.jit import Record, compiled, inlined, kernel
-from ..engine.paths import locate, paced
+from ..engine.kernels.geometry import put, turn
+from ..engine.kernels.jit import Record, compiled, inlined, kernel
+from ..engine.scene.paths import locate, paced
 from ..engine.task import Worlds
-from ..engine.terrain import has_tipped
+from ..engine.vehicles.terrain import has_tipped
 from . import npcs
 from .course import CHASSIS, HALF_SIZE_M, SUMMIT_M, TUNNEL_X, TUNNEL_Y
 from .expert import Line, plan

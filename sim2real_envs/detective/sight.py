@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..engine.camera import Camera, Mount
-from ..engine.geometry import add, apply, rotation, subtract, transpose, turn
-from ..engine.jit import Record, compiled, kernel
-from ..engine.render import Renderer
-from ..engine.scene import Scene
+from ..engine.kernels.geometry import add, apply, rotation, subtract, transpose, turn
+from ..engine.kernels.jit import Record, compiled, kernel
+from ..engine.render.camera import Camera, Mount
+from ..engine.render.renderer import Renderer
+from ..engine.scene.layout import Scene
 from ..engine.task import Worlds
 from .course import BOARDS, FRAME_M, PLATE_CENTRE_M, PLATE_M
 from .surfaces import BOARD_LABEL

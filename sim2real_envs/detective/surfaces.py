@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..engine.scene import MATERIAL, NO_TEXTURE
-from ..engine.textures import blend, finished, noise
+from ..engine.scene.layout import MATERIAL, NO_TEXTURE
+from ..engine.scene.textures import blend, finished, noise
 from . import plate
 
 CLASSES = {

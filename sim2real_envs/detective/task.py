@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
-from ..engine.robot import AnyRobot
-from ..engine.scene import Layout
+from ..engine.scene.layout import Layout
 from ..engine.task import Task, Worlds
-from ..engine.vehicle import Spread
+from ..engine.vehicles.robot import AnyRobot
+from ..engine.vehicles.vehicle import Spread
 from ..errors import UsageError, check_choice
 from . import course, expert, plate, rules, world
 from .sight import Sight

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.geometry import add, dot, mix, put, scale, unit
-from ..engine.jit import Record, compiled, kernel
-from ..engine.paths import distances_along, evenly_spaced, point_at
-from ..engine.rng import factor, jitter, pick, tinted, uniform
-from ..engine.scene import INSTANCE, Scene, record
-from ..engine.shapes import join, placed
+from ..engine.kernels.geometry import add, dot, mix, put, scale, unit
+from ..engine.kernels.jit import Record, compiled, kernel
+from ..engine.kernels.rng import factor, jitter, pick, tinted, uniform
+from ..engine.scene.layout import INSTANCE, Scene, record
+from ..engine.scene.paths import distances_along, evenly_spaced, point_at
+from ..engine.scene.shapes import join, placed
 from ..engine.task import Worlds
-from ..engine.terrain import Terrain, floor_at, heights_at
+from ..engine.vehicles.terrain import Terrain, floor_at, heights_at
 from . import course, ground, npcs, plate, props
 from .surfaces import (
     BOARD_MATERIALS,

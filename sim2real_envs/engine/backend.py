@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .camera import Camera
-from .jit import kernel
-from .render import Renderer
+from .kernels.jit import kernel
+from .render.camera import Camera
+from .render.renderer import Renderer
 from .task import Task, Worlds
-from .terrain import Terrain, ride
-from .vehicle import drive
+from .vehicles.terrain import Terrain, ride
+from .vehicles.vehicle import drive
 
 
 class Backend:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import UsageError, check_range
-from .scene import NO_TEXTURE, Layout, Scene
+from .scene.layout import NO_TEXTURE, Layout, Scene
 from .task import Task, Worlds
 
 _ATTRIBUTES = "name", "classes", "default_robot", "default_rate_hz", "waypoint_reach_m"

@@ -9,13 +9,13 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from ..errors import UsageError, check_choice, check_count, check_keywords, check_range
-from .camera import Camera
 from .contract import check_time_limit
-from .render import LAYERS
-from .robot import Robot
+from .render.camera import Camera
+from .render.renderer import LAYERS
 from .simulator import Simulator
 from .spaces import space_of_batch
 from .task import Task
+from .vehicles.robot import Robot
 
 _MAX_POSE_M = 1e4
 LIVE_KEYWORDS = ("randomize", "time_limit_s")

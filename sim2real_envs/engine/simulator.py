@@ -9,17 +9,26 @@ from gymnasium import spaces
 
 from ..errors import UsageError, check_choice, check_count, check_range, import_extra
 from . import contract
-from .camera import Camera, spoil
-from .control import rates_towards
-from .dynamics import nominal_model
-from .geometry import put
-from .jit import kernel
-from .render import BODY, LAYERS, layer_space
-from .rng import next_bits
-from .robot import AnyRobot, Robot, find_robot
+from .kernels.geometry import put
+from .kernels.jit import kernel
+from .kernels.rng import next_bits
+from .render.camera import Camera, spoil
+from .render.renderer import BODY, LAYERS, layer_space
 from .task import EPISODE, Task, Worlds
-from .terrain import set_down
-from .vehicle import PHYSICS_HZ, SIMULATED_CONTROLS, VEHICLE, Spread, Timing, launch, send, stand
+from .vehicles.control import rates_towards
+from .vehicles.dynamics import nominal_model
+from .vehicles.robot import AnyRobot, Robot, find_robot
+from .vehicles.terrain import set_down
+from .vehicles.vehicle import (
+    PHYSICS_HZ,
+    SIMULATED_CONTROLS,
+    VEHICLE,
+    Spread,
+    Timing,
+    launch,
+    send,
+    stand,
+)
 
 BACKENDS = {"native": "sim2real_envs.engine.backend", "pybullet": "sim2real_envs.bullet.backend"}
 MAX_WORLDS, MAX_BATCH_PIXELS = 16384, 10**9

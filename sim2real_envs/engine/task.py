@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from .camera import Camera
-from .robot import AnyRobot, Robot, find_robot
-from .scene import XYZ, Layout, Scene, record
-from .terrain import Terrain
-from .vehicle import Spread
+from .render.camera import Camera
+from .scene.layout import XYZ, Layout, Scene, record
+from .vehicles.robot import AnyRobot, Robot, find_robot
+from .vehicles.terrain import Terrain
+from .vehicles.vehicle import Spread
 
 # The core sets the fields up to `truncated`, and a task's `judge` the rest. `serial` is the
 # seed, and counts on from it at each later reset. `action` is the latest, in SI units.

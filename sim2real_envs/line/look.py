@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import put, scale, unit
-from ..engine.jit import Record, compiled, inlined
-from ..engine.rng import factor, jitter, pick, uniform
-from ..engine.scene import NO_TEXTURE
+from ..engine.kernels.geometry import put, scale, unit
+from ..engine.kernels.jit import Record, compiled, inlined
+from ..engine.kernels.rng import factor, jitter, pick, uniform
+from ..engine.scene.layout import NO_TEXTURE
 
 FLOOR_TILE_M = 2.0
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..engine.geometry import put
-from ..engine.jit import compiled
-from ..engine.paths import locate
-from ..engine.rng import jitter, pick, uniform
-from ..engine.scene import NO_TEXTURE, Mesh
+from ..engine.kernels.geometry import put
+from ..engine.kernels.jit import compiled
+from ..engine.kernels.rng import jitter, pick, uniform
+from ..engine.scene.layout import NO_TEXTURE, Mesh
+from ..engine.scene.paths import locate
 
 FURNITURE, MATERIALS = 40, 6
 _FIRST_MESH = 1  # the floor's comes before

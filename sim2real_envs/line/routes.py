@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.geometry import put
-from ..engine.jit import compiled, inlined
-from ..engine.paths import distances_along, evenly_spaced
-from ..engine.rng import jitter, uniform
+from ..engine.kernels.geometry import put
+from ..engine.kernels.jit import compiled, inlined
+from ..engine.kernels.rng import jitter, uniform
+from ..engine.scene.paths import distances_along, evenly_spaced
 from ..errors import UsageError
 
 SPACING_M = 0.08

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.geometry import clamp, put, turn
-from ..engine.jit import kernel
-from ..engine.paths import locate, paced, point_at
-from ..engine.robot import Robot
+from ..engine.kernels.geometry import clamp, put, turn
+from ..engine.kernels.jit import kernel
+from ..engine.scene.paths import locate, paced, point_at
 from ..engine.task import Worlds
+from ..engine.vehicles.robot import Robot
 from ..errors import UsageError
 from .routes import SPACING_M
 from .world import Courses

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.camera import Camera
 from ..engine.env import TaskEnv, TaskVectorEnv
-from ..engine.robot import AnyRobot
-from ..engine.scene import Layout, Mesh, Scene
+from ..engine.render.camera import Camera
+from ..engine.scene.layout import Layout, Mesh, Scene
 from ..engine.task import Task, Way, Worlds
+from ..engine.vehicles.robot import AnyRobot
 from ..errors import UsageError, check_choice, check_count
 from . import room, routes, rules, world
 from .colours import is_grey, parse_colour, random_colour, shades_of

@@ -5,23 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.geometry import mix, put
-from ..engine.jit import Record, compiled, inlined, kernel
-from ..engine.paths import locate, point_at
-from ..engine.rng import factor, jitter, pick, uniform
-from ..engine.scene import record
+from ..engine.kernels.geometry import mix, put
+from ..engine.kernels.jit import Record, compiled, inlined, kernel
+from ..engine.kernels.rng import factor, jitter, pick, uniform
+from ..engine.scene.layout import record
+from ..engine.scene.paths import locate, point_at
 from ..engine.task import Worlds
 from .look import choose_floor, choose_light, choose_plastic
 from .room import furnish
-from .routes import (
-    GIVEN,
-    PAPER,
-    SPIRAL,
-    SPLINE,
-    lay_parabola,
-    lay_spiral,
-    lay_spline,
-)
+from .routes import GIVEN, PAPER, SPIRAL, SPLINE, lay_parabola, lay_spiral, lay_spline
 
 CRUISE_HEIGHT_M = 1.0
 TUBE_RADIUS_M, TAPE_HALF_WIDTH_M = 0.01, 0.018

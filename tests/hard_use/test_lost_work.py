@@ -17,13 +17,13 @@ from PIL import Image
 from safetensors import safe_open
 
 from sim2real_agents import load_segmenter
-from sim2real_agents.folders import claimed, reserved
-from sim2real_agents.masks import segment_files
+from sim2real_agents.evaluation.masks import segment_files
+from sim2real_agents.jobs.folders import claimed, reserved
 from sim2real_agents.training.logs import Log
 from sim2real_agents.training.run import Run
 from sim2real_envs import UsageError
 from sim2real_envs.engine import simulator
-from sim2real_envs.engine.jit import kernel
+from sim2real_envs.engine.kernels.jit import kernel
 from sim2real_envs.files import write_json
 
 pytestmark = pytest.mark.skipif(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sim2real_envs import Camera, Layout, Mesh, Scene
-from sim2real_envs.engine.render import BODY, LAYERS, Renderer
+from sim2real_envs.engine.render.renderer import BODY, LAYERS, Renderer
 
 SCALES = [0, 1e-30, 1e-6, 0.02, 1, 1, 1, 30, 1e6, 1e18, 1e37]
 

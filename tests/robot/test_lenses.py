@@ -18,7 +18,7 @@ from sim2real_cli.main import _parse
 from sim2real_envs import Camera, Mount, UsageError
 from sim2real_envs.line.task import LineFollowing
 from sim2real_envs.profiles import SHIPPED
-from sim2real_wrappers.camera_match import Reprojection
+from sim2real_wrappers.stages.camera_match import Reprojection
 
 CAMERA = load_profile("template").camera
 OAK_D_TERMS = [-4.0934, 9.1908, 0.00125, -0.00103, -8.9172, -4.1880, 9.5568, -9.3035]

@@ -10,7 +10,7 @@ PROFILE = (Path(sim2real_envs.__file__).parent / "profiles" / "enph353.toml").re
 CLUES = 'clues=["AB 1", "B", "C", "D", "E", "F", "G", "H"]'
 STUDENT = """
 import json, time
-from sim2real_bridges.ros.transport import connect
+from sim2real_bridges.ros.clients.transport import connect
 from sim2real_bridges.ros.messages import seconds
 ros, clock, left = connect("student"), [], []
 ros.subscribe("/clock", "rosgraph_msgs/Clock", lambda message: clock.append(seconds(message.clock)))

@@ -13,7 +13,7 @@ from .single import (
     SegmentationObservation,
     WaypointObservation,
 )
-from .stage import Stage, StageWrapper, VectorStageWrapper
+from .stages.stage import Stage, StageWrapper, VectorStageWrapper
 
 __all__ = [
     "ClueReader",

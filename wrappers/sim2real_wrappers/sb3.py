@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sim2real_envs.engine.env import Simulated
 from sim2real_envs.errors import UsageError
 
-from .stage import wrappers_of
+from .stages.stage import wrappers_of
 
 _SPACES = "observation_space", "action_space"
 # The first refuses to reset one world alone, and the second then forgets every world's return.

@@ -5,13 +5,13 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.utils import RecordConstructorArgs
 
-from .clues import Clues
-from .mask_noise import Noise
-from .segmentation import Segmentation
-from .stack import Stack
-from .stage import Model, StageWrapper
+from .stages.clues import Clues
+from .stages.mask_noise import Noise
+from .stages.segmentation import Segmentation
+from .stages.stack import Stack
+from .stages.stage import Model, StageWrapper
+from .stages.waypoints import Waypoints
 from .steering import chosen, steering_actions
-from .waypoints import Waypoints
 
 
 class SegmentationObservation(StageWrapper, RecordConstructorArgs):

@@ -4,7 +4,7 @@ import numpy as np
 
 from sim2real_envs.errors import UsageError, check_range
 
-from .stage import AnyEnv
+from .stages.stage import AnyEnv
 
 
 def steering_actions(env: AnyEnv, speed: float, turn: float) -> np.ndarray:

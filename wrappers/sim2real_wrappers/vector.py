@@ -6,13 +6,13 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import VectorActionWrapper, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from .clues import Clues
-from .mask_noise import Noise
-from .segmentation import Segmentation
-from .stack import Stack
-from .stage import Model, VectorStageWrapper
+from .stages.clues import Clues
+from .stages.mask_noise import Noise
+from .stages.segmentation import Segmentation
+from .stages.stack import Stack
+from .stages.stage import Model, VectorStageWrapper
+from .stages.waypoints import Waypoints
 from .steering import chosen, steering_actions
-from .waypoints import Waypoints
 
 
 class SegmentationObservation(VectorStageWrapper):

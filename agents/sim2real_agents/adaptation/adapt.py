@@ -13,17 +13,17 @@ import numpy as np
 import torch
 from PIL import Image
 
-from sim2real_envs.campus.overhead import PALETTE
-from sim2real_envs.campus.surfaces import CLASSES
-from sim2real_envs.engine.camera import resized
+from sim2real_envs.campus.scenery.overhead import PALETTE
+from sim2real_envs.campus.scenery.surfaces import CLASSES
+from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError, check_count
 from sim2real_envs.files import atomically, write_json
-from sim2real_wrappers.stage import Model
+from sim2real_wrappers.stages.stage import Model
 
-from ..bundle import Bundle
-from ..folders import claimed
-from ..loading import load_segmenter
-from ..masks import IGNORED, NamedPictures, StreetScore, read_street_label
+from ..evaluation.masks import IGNORED, NamedPictures, StreetScore, read_street_label
+from ..jobs.folders import claimed
+from ..policies.bundle import Bundle
+from ..policies.loading import load_segmenter
 from ..training.run import Run
 from .backbones import Features
 from .recipe import FEWEST_PICTURES, PICTURE_SIZE, AdaptRecipe

@@ -8,7 +8,7 @@ import timm
 import torch
 from torch import nn
 
-from sim2real_envs.engine.camera import resized
+from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError
 
 from ..training.fit import DEVICE, fastest_dtype, tensor

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from sim2real_envs.campus import surfaces as s
-from sim2real_envs.engine.camera import resized
+from sim2real_envs.campus.scenery import surfaces as s
+from sim2real_envs.engine.render.camera import resized
 
-from ..masks import IGNORED
+from ..evaluation.masks import IGNORED
 from ..training.augment import Rng
 from .mixing import ACTORS, half_of_the_classes, relit
 from .recipe import PICTURE_SIZE, STUDENT_SIZE, AdaptRecipe

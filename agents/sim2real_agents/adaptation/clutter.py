@@ -7,9 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sim2real_envs.campus import surfaces as s
+from sim2real_envs.campus.scenery import surfaces as s
 
-from ..masks import IGNORED
+from ..evaluation.masks import IGNORED
 from ..training.augment import Rng
 
 _TREE_PX, _TREE_KINDS, _POSTERS_PX = 512, 16, 256

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from sim2real_envs.campus.surfaces import BIKE, CAR, PERSON
+from sim2real_envs.campus.scenery.surfaces import BIKE, CAR, PERSON
 
-from ..masks import IGNORED
+from ..evaluation.masks import IGNORED
 from ..training.augment import Rng, photograph
 
 ACTORS = (BIKE, CAR, PERSON)

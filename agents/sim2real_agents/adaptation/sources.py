@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_envs.campus import surfaces as s
+from sim2real_envs.campus.scenery import surfaces as s
 from sim2real_envs.campus.studio import Studio
-from sim2real_envs.engine.camera import resized
+from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import find_pictures, read_picture
 
-from ..masks import IGNORED
+from ..evaluation.masks import IGNORED
 from ..training.augment import Rng, photograph
 from .weather import weathered
 

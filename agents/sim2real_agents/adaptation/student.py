@@ -8,10 +8,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from sim2real_envs.campus import surfaces as s
-from sim2real_envs.engine.camera import resized
+from sim2real_envs.campus.scenery import surfaces as s
+from sim2real_envs.engine.render.camera import resized
 
-from ..onnx_model import OnnxModel
+from ..policies.onnx_model import OnnxModel
 from ..training.augment import Rng
 from ..training.export import to_onnx
 from ..training.fit import DEVICE, fit, mixed_precision, tensor

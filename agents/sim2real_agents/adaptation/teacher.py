@@ -10,9 +10,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from sim2real_envs.campus.surfaces import CLASSES
+from sim2real_envs.campus.scenery.surfaces import CLASSES
 
-from ..progress import progress_bar
+from ..jobs.progress import progress_bar
 from ..training.augment import Rng
 from ..training.fit import (
     DEVICE,

@@ -5,9 +5,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from sim2real_envs.campus import surfaces as s
+from sim2real_envs.campus.scenery import surfaces as s
 from sim2real_envs.campus.studio import Shot
-from sim2real_envs.engine.textures import noise
+from sim2real_envs.engine.scene.textures import noise
 
 from ..training.augment import Rng
 from .clutter import add_poles, add_roofs, add_trees, posters

@@ -16,10 +16,10 @@ from stable_baselines3.common.preprocessing import is_image_space, preprocess_ob
 from torch import nn
 
 from sim2real_envs.errors import UsageError
-from sim2real_wrappers.stage import Model, space_of
+from sim2real_wrappers.stages.stage import Model, space_of
 
-from ..bundle import Bundle
-from ..onnx_model import OnnxModel
+from ..policies.bundle import Bundle
+from ..policies.onnx_model import OnnxModel
 from .export import TOLERANCE, Function, bundle_for, to_onnx
 from .proof import prove
 from .user_env import UserEnv, cannot_try

@@ -13,8 +13,8 @@ from torch.nn import functional
 from sim2real_envs.line.floors import floor_textures, procedural_floors
 from sim2real_wrappers import vector
 
-from ..bundle import Bundle
-from ..onnx_model import OnnxModel, Segmenter
+from ..policies.bundle import Bundle
+from ..policies.onnx_model import OnnxModel, Segmenter
 from .augment import Rng, spoil_masks
 from .export import Function, bundle_for, to_onnx
 from .fit import fit, mixed_precision, run_generator, tensor, training_seed

@@ -6,7 +6,7 @@ from typing import Any
 
 from sim2real_envs import Camera, Robot
 
-from ..bundle import Bundle
+from ..policies.bundle import Bundle
 from .letters import learn_letters
 from .run import Run
 

@@ -15,13 +15,13 @@ from torch import nn
 
 from sim2real_envs.engine.env import Simulated
 from sim2real_envs.errors import UsageError
-from sim2real_wrappers.camera_match import CameraMatch
-from sim2real_wrappers.mask_noise import Noise
-from sim2real_wrappers.stage import stages_of
+from sim2real_wrappers.stages.camera_match import CameraMatch
+from sim2real_wrappers.stages.mask_noise import Noise
+from sim2real_wrappers.stages.stage import stages_of
 
-from ..bundle import Bundle, describe_stage
-from ..onnx_model import OnnxModel
-from ..worlds import copy_world
+from ..policies.assets import copy_world
+from ..policies.bundle import Bundle, describe_stage
+from ..policies.onnx_model import OnnxModel
 
 TOLERANCE = 1e-4
 _NETWORK_NAMES = {"segmentation": "segmenter", "waypoints": "waypoint", "clues": "letters"}

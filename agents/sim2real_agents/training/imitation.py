@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..bundle import Bundle
+from ..policies.bundle import Bundle
 from .augment import disguise
 from .convert import to_bundle
 from .fit import fit, mixed_precision, require_memory, tensor

@@ -9,20 +9,20 @@ from typing import Any
 
 import gymnasium as gym
 
-from sim2real_envs.engine.robot import find_robot
-from sim2real_envs.engine.threads import usable_cores
+from sim2real_envs.engine.kernels.threads import usable_cores
+from sim2real_envs.engine.vehicles.robot import find_robot
 from sim2real_envs.errors import UsageError, check_choice, check_count
 from sim2real_envs.files import write_json
 from sim2real_envs.registry import find_task, task_type
-from sim2real_wrappers.camera_match import CameraMatch
-from sim2real_wrappers.stage import attach
+from sim2real_wrappers.stages.camera_match import CameraMatch
+from sim2real_wrappers.stages.stage import attach
 
-from ..bundle import Bundle
-from ..evaluation import EVALUATION_SEED, evaluate
-from ..folders import claimed
-from ..policy import is_unity, make_world
-from ..video import env_to_film, film, write_video
-from ..worlds import copy_world, world_keywords
+from ..evaluation.episodes import EVALUATION_SEED, evaluate
+from ..evaluation.video import env_to_film, film, write_video
+from ..jobs.folders import claimed
+from ..policies.assets import copy_world, world_keywords
+from ..policies.bundle import Bundle
+from ..policies.policy import is_unity, make_world
 from .cue import CueLearner
 from .imitation import Demonstrations, imitate
 from .plans import OBSERVATIONS, Plan, plan_for

@@ -11,9 +11,9 @@ from torch.nn import functional
 
 from sim2real_envs.detective import plate
 from sim2real_envs.files import atomically
-from sim2real_wrappers.letters import as_letters, cut_cells
+from sim2real_wrappers.boards.letters import as_letters, cut_cells
 
-from ..onnx_model import OnnxModel
+from ..policies.onnx_model import OnnxModel
 from .export import Function, to_onnx
 from .fit import fit, mixed_precision, run_generator, tensor
 from .networks import LetterNetwork

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from sim2real_envs import Camera
-from sim2real_envs.campus.surfaces import CLASSES
+from sim2real_envs.campus.scenery.surfaces import CLASSES
 from sim2real_envs.detective.course import EDITIONS
-from sim2real_envs.engine.robot import find_robot
-from sim2real_wrappers.mask_noise import Noise
-from sim2real_wrappers.segmentation import Segmentation
-from sim2real_wrappers.stack import Stack
-from sim2real_wrappers.stage import AnyEnv, attach
-from sim2real_wrappers.waypoints import Waypoints
+from sim2real_envs.engine.vehicles.robot import find_robot
+from sim2real_wrappers.stages.mask_noise import Noise
+from sim2real_wrappers.stages.segmentation import Segmentation
+from sim2real_wrappers.stages.stack import Stack
+from sim2real_wrappers.stages.stage import AnyEnv, attach
+from sim2real_wrappers.stages.waypoints import Waypoints
 
-from ..bundle import Bundle
+from ..policies.bundle import Bundle
 from . import recipes
 from .detective import driver_cameras, with_reader
 from .run import Run

@@ -14,10 +14,10 @@ import numpy as np
 from sim2real_envs import TASKS
 from sim2real_envs.engine.env import LatestStep
 from sim2real_envs.errors import UsageError
-from sim2real_wrappers.mask_noise import Noise
-from sim2real_wrappers.stage import Model, attach, space_of, stages_of
+from sim2real_wrappers.stages.mask_noise import Noise
+from sim2real_wrappers.stages.stage import Model, attach, space_of, stages_of
 
-from ..bundle import Bundle
+from ..policies.bundle import Bundle
 from .export import TOLERANCE, bundle_for
 from .user_env import UserEnv, cannot_hold, cannot_try
 

@@ -11,11 +11,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from sim2real_envs.engine.threads import usable_cores
+from sim2real_envs.engine.kernels.threads import usable_cores
 from sim2real_wrappers.sb3 import SB3VecEnv
 
-from ..bundle import Bundle
-from ..progress import console
+from ..jobs.progress import console
+from ..policies.bundle import Bundle
 from .convert import to_bundle
 from .fit import DEVICE, require_memory, run_generator, training_seed
 from .networks import SmallEncoder, street_layers

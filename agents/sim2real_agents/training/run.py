@@ -15,10 +15,10 @@ from safetensors.torch import save_file
 from sim2real_envs.errors import UsageError, check_version
 from sim2real_envs.files import atomically, require_unused, write_json
 
-from ..bundle import Bundle
-from ..folders import remove_scratch
-from ..progress import progress_bar
-from ..stopping import stoppable
+from ..jobs.folders import remove_scratch
+from ..jobs.progress import progress_bar
+from ..jobs.stopping import stoppable
+from ..policies.bundle import Bundle
 from .logs import Log, logged_seconds
 
 FORMAT_VERSION = 1

@@ -7,8 +7,8 @@ from typing import Any
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import require_unused
 
-from ..folders import claimed
-from ..workers import Workers
+from ..jobs.folders import claimed
+from ..jobs.workers import Workers
 from .job import RESULTS, Job, stored_results, train
 from .run import SETTINGS
 

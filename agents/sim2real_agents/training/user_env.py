@@ -14,7 +14,12 @@ from sim2real_envs import Camera
 from sim2real_envs.engine.env import LatestStep, Simulated
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.sb3 import SB3VecEnv
-from sim2real_wrappers.stage import StageWrapper, VectorStageWrapper, changes_space, wrappers_of
+from sim2real_wrappers.stages.stage import (
+    StageWrapper,
+    VectorStageWrapper,
+    changes_space,
+    wrappers_of,
+)
 
 _OURS = StageWrapper, VectorStageWrapper
 _CHANGING = (

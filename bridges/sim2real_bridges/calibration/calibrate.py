@@ -7,7 +7,7 @@ import numpy as np
 import tomli_w
 from matplotlib.figure import Figure
 
-from sim2real_envs.engine.robot import AXIS_NAMES, MAX_LATENCY_S
+from sim2real_envs.engine.vehicles.robot import AXIS_NAMES, MAX_LATENCY_S
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically, require_unused
 from sim2real_envs.profiles import read_profile

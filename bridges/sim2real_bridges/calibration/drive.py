@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim2real_envs.engine.robot import MAX_LATENCY_S
+from sim2real_envs.engine.vehicles.robot import MAX_LATENCY_S
 from sim2real_envs.errors import UsageError
 
 from ..profile import RobotProfile

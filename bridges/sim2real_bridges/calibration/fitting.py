@@ -8,9 +8,9 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import least_squares
 
 from sim2real_envs import Robot
-from sim2real_envs.engine import onboard
-from sim2real_envs.engine.dynamics import MOTION, nominal_model
-from sim2real_envs.engine.robot import AXIS_NAMES, MAX_LATENCY_S
+from sim2real_envs.engine.vehicles import onboard
+from sim2real_envs.engine.vehicles.dynamics import MOTION, nominal_model
+from sim2real_envs.engine.vehicles.robot import AXIS_NAMES, MAX_LATENCY_S
 from sim2real_envs.errors import UsageError
 
 from .odometry import LEAST_RATE_RANGE, Odometry, spans

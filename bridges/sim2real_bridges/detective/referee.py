@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 from sim2real_envs.detective.tracker import RESPAWNS, START, STOP, Pose, ScoreTracker, check_field
 from sim2real_envs.errors import check_count
 

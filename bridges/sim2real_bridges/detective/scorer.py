@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 from sim2real_envs.detective.tracker import START, STOP, Pose, may_respawn_at
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_agents.evaluation import EVALUATION_SEED
-from sim2real_agents.progress import console
+from sim2real_agents.evaluation.episodes import EVALUATION_SEED
+from sim2real_agents.jobs.progress import console
 from sim2real_envs.errors import check_count, check_range
 from sim2real_envs.profiles import Profile
 

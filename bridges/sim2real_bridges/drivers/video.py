@@ -10,7 +10,7 @@ import yaml
 
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import read_limited
-from sim2real_wrappers.camera_match import Lens
+from sim2real_wrappers.stages.camera_match import Lens
 
 from ..driver import Frame
 from ..faults import RobotFault

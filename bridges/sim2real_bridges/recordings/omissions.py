@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from pathlib import Path
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 
 
 class Omissions:

@@ -17,7 +17,7 @@ from ..driver import Command, Frame, Odometry
 from ..faults import RobotFault
 from ..profile import RobotProfile
 from ..ros import messages, pictures
-from ..ros.transport import Fields
+from ..ros.clients.transport import Fields
 
 _ROS2_BAG_VERSION: Final = 8
 _MOST_WAITING_FRAMES = 100

@@ -14,16 +14,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 from sim2real_envs import Camera
-from sim2real_envs.engine.control import CONTROLS
 from sim2real_envs.engine.env import checked_actions
+from sim2real_envs.engine.vehicles.control import CONTROLS
 from sim2real_envs.errors import UsageError, check_choice, check_range
 from sim2real_envs.profiles import Profile
 from sim2real_envs.registry import find_task, task_type
-from sim2real_wrappers.camera_match import camera_of
-from sim2real_wrappers.segmentation import Segmentation
-from sim2real_wrappers.stage import AnyEnv, stages_of
+from sim2real_wrappers.stages.camera_match import camera_of
+from sim2real_wrappers.stages.segmentation import Segmentation
+from sim2real_wrappers.stages.stage import AnyEnv, stages_of
 
 from ..driver import RobotDriver
 from ..faults import RobotFault, ViewFault

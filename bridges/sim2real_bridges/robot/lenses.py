@@ -3,7 +3,7 @@
 import numpy as np
 
 from sim2real_envs.errors import UsageError
-from sim2real_wrappers.camera_match import Lens
+from sim2real_wrappers.stages.camera_match import Lens
 
 from ..profile import DriverCamera
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 from sim2real_envs.errors import import_extra
 
 from ..driver import Command, RobotDriver

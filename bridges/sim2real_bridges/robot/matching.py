@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real_envs import Camera
 from sim2real_envs.errors import UsageError
-from sim2real_wrappers.camera_match import Lens, Reprojection
+from sim2real_wrappers.stages.camera_match import Lens, Reprojection
 
 from ..driver import Frame
 from ..faults import RobotFault, ViewFault

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from sim2real_envs.engine.kalman import TICK_S
+from sim2real_envs.engine.vehicles.kalman import TICK_S
 
 from ..driver import Command, RobotDriver
 from ..faults import as_fault

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_wrappers.camera_match import Lens
+from sim2real_wrappers.stages.camera_match import Lens
 
 from ..driver import VIEWS, Command, Frame, Odometry, RobotDriver
 from ..faults import RobotFault
@@ -16,12 +16,12 @@ from ..robot.waiting import Mailbox, wait_until
 from ..supervision.feed import Feed
 from ..supervision.supervisor import PATIENCE_S
 from . import messages, pictures, sequence
+from .clients.transport import connect
 from .clock import RosClock
 from .commands import REHEARSAL_MARK, CommandTopic
 from .estop import StopButton
 from .graph import Graph
 from .mavros import FlightModes, mode_steps
-from .transport import connect
 
 _ODOMETRY, _CAMERA_INFO = "nav_msgs/Odometry", "sensor_msgs/CameraInfo"
 _CLOCK_WAIT_S, _CHECK_EVERY_S = 1.0, 0.05

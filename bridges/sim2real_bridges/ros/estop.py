@@ -5,12 +5,12 @@ import time
 from operator import attrgetter
 from typing import Any
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 
 from ..faults import RobotFault
 from ..profile import EmergencyStop
+from .clients.transport import interface
 from .graph import Graph
-from .transport import interface
 
 _SHORTEST_PRESS_S = 0.2  # so that the supervisor cannot miss one
 

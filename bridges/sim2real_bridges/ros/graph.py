@@ -6,7 +6,7 @@ from typing import Any
 from ..faults import RobotFault
 from ..profile import Step
 from ..robot.waiting import wait_until
-from .transport import Delivery, Fields, Publisher, Transport
+from .clients.transport import Delivery, Fields, Publisher, Transport
 
 
 class Graph:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from sim2real_envs.errors import UsageError
-from sim2real_wrappers.camera_match import Lens
+from sim2real_wrappers.stages.camera_match import Lens
 
 from ..profile import DriverCamera
 from ..robot.lenses import calibrated_lens
-from .transport import Fields
+from .clients.transport import Fields
 
 _RECTIFIED = re.compile(r"(?<![a-z])(rect(ified)?|undistorted)(?![a-z])", re.IGNORECASE)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real_envs.errors import UsageError, check_choice
 
-from .transport import Fields
+from .clients.transport import Fields
 
 # An encoding without its depth: its channels, and how they become RGB.
 _WITH_DEPTH = {

@@ -13,20 +13,20 @@ from urllib.parse import urlparse
 
 import numpy as np
 
-from sim2real_agents.evaluation import EVALUATION_SEED
-from sim2real_agents.progress import console
-from sim2real_envs.engine.render import Renderer
+from sim2real_agents.evaluation.episodes import EVALUATION_SEED
+from sim2real_agents.jobs.progress import console
+from sim2real_envs.engine.render.renderer import Renderer
 from sim2real_envs.errors import UsageError, check_count, check_range
 from sim2real_envs.registry import find_task
-from sim2real_wrappers.camera_match import Lens
+from sim2real_wrappers.stages.camera_match import Lens
 
 from ..drivers.body import RATE_HZ, SimulatedRobot, describe
 from ..faults import RobotFault
 from ..profile import TELEPORT_TYPE, Course, RobotProfile, Step
 from ..robot.waiting import terminate_as_interrupt
 from . import mavros, messages, pictures
+from .clients.transport import Fields, Publisher, Transport, connect
 from .commands import REHEARSAL_MARK, REHEARSAL_NODE
-from .transport import Fields, Publisher, Transport, connect
 
 _STATE_EVERY_TICKS = 12
 

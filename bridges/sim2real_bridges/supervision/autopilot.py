@@ -5,10 +5,10 @@ import cmath
 import numpy as np
 
 from sim2real_envs import Robot
-from sim2real_envs.engine import onboard
-from sim2real_envs.engine.control import CONTROLLER
-from sim2real_envs.engine.dynamics import MOTION, nominal_model
-from sim2real_envs.engine.kalman import HISTORY_TICKS, TICK_HZ
+from sim2real_envs.engine.vehicles import onboard
+from sim2real_envs.engine.vehicles.control import CONTROLLER
+from sim2real_envs.engine.vehicles.dynamics import MOTION, nominal_model
+from sim2real_envs.engine.vehicles.kalman import HISTORY_TICKS, TICK_HZ
 
 
 def turned(rates: np.ndarray, yaw: float) -> np.ndarray:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from sim2real_envs import Camera
-from sim2real_envs.engine.geometry import rotation_matrix
+from sim2real_envs.engine.kernels.geometry import rotation_matrix
 
 from ..faults import StuckFault
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from sim2real_envs import Robot
-from sim2real_envs.engine import onboard
-from sim2real_envs.engine.dynamics import MOTION, nominal_model
-from sim2real_envs.engine.kalman import TICK_HZ, TICK_S
+from sim2real_envs.engine.vehicles import onboard
+from sim2real_envs.engine.vehicles.dynamics import MOTION, nominal_model
+from sim2real_envs.engine.vehicles.kalman import TICK_HZ, TICK_S
 
 _VELOCITY_LOOP_LAG_S = 0.45  # of the controller that turns velocities into tilts
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_envs import Camera, Task
-from sim2real_envs.engine.vehicle import Spread
+from sim2real_envs.engine.vehicles.vehicle import Spread
 
 from ..profile import RobotProfile
 

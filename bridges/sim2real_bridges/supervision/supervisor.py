@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sim2real_envs.engine.kalman import HISTORY_TICKS, TICK_S
+from sim2real_envs.engine.vehicles.kalman import HISTORY_TICKS, TICK_S
 from sim2real_envs.files import is_rgb
 
 from ..driver import Command, Frame, Odometry, RobotDriver

@@ -12,8 +12,8 @@ import pygame
 from sim2real_agents import Policy
 from sim2real_agents.recording import Recorder
 from sim2real_envs.errors import check_count, check_range
-from sim2real_wrappers.clues import Clues
-from sim2real_wrappers.stage import stages_of
+from sim2real_wrappers.stages.clues import Clues
+from sim2real_wrappers.stages.stage import stages_of
 
 from ..robot.bridge import RobotBridge
 from ..robot.waiting import terminate_as_interrupt

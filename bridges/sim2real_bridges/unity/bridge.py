@@ -9,9 +9,9 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from sim2real_envs import Camera
-from sim2real_envs.engine.camera import resized
-from sim2real_envs.engine.robot import AnyRobot, find_robot
+from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.engine.spaces import space_of_batch
+from sim2real_envs.engine.vehicles.robot import AnyRobot, find_robot
 from sim2real_envs.errors import (
     UsageError,
     check_count,

@@ -16,7 +16,7 @@ import grpc
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
 
 from . import protocol

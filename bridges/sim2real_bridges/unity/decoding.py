@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sim2real_envs.engine.camera import MAX_SIDE_PX
+from sim2real_envs.engine.render.camera import MAX_SIDE_PX
 
 from .specs import (
     CHANNELS_FIRST,

@@ -8,10 +8,10 @@ import numpy as np
 from google.protobuf import proto
 from google.protobuf.message import DecodeError
 
-from sim2real_envs.engine.camera import resized
+from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import read_limited
-from sim2real_wrappers.camera_match import camera_of
+from sim2real_wrappers.stages.camera_match import camera_of
 
 from .decoding import behavior_spec, steps_of
 from .protocol import Behavior, DemoHeader, DemoStep

@@ -8,7 +8,7 @@ import grpc
 import gymnasium as gym
 import numpy as np
 
-from sim2real_agents.progress import console
+from sim2real_agents.jobs.progress import console
 from sim2real_envs import TASKS
 from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
 from sim2real_envs.registry import find_task

@@ -1,0 +1,1 @@
+"""Measures and films policies and their masks."""

@@ -1,0 +1,171 @@
+"""Runs a policy along each factor, and finds where it stops working."""
+
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sim2real_envs import Robot
+from sim2real_envs.engine.vehicles.robot import find_robot
+from sim2real_envs.errors import UsageError, check_count
+
+from ... import Policy
+from ...jobs.workers import Workers
+from ..episodes import EVALUATION_SEED, Episode, run_episodes, wilson_interval
+from .factors import Factor, factors_for
+
+SAFE_SHARE = 0.75
+"""A value is safe while success stays at this share of the nominal rate."""
+_EPISODES = {"campus": 4, "detective": 2}  # fewer where each takes seconds
+_BULLET_SHARE = 1 / 6
+
+
+class Trial(NamedTuple):
+    """The same seeds under one condition."""
+
+    successes: int
+    episodes: int
+    failure: np.ndarray | None = None
+    refusal: str = ""
+
+    @property
+    def rate(self) -> float:
+        return self.successes / max(self.episodes, 1)
+
+    @property
+    def interval(self) -> list[float]:
+        return wilson_interval(self.successes, self.episodes)
+
+    def __str__(self) -> str:
+        return self.refusal or f"{self.successes} of {self.episodes}"
+
+
+class Curve(NamedTuple):
+    factor: Factor
+    trials: dict[float, Trial]
+    """By value, the nominal one included."""
+    robot_value: float | None
+
+    @property
+    def safe_range(self) -> tuple[float, float]:
+        values = [self.factor.nominal]
+        for ladder in self.factor.ladders:
+            for value in ladder:
+                if self.trials[value].rate < SAFE_SHARE * self.trials[values[0]].rate:
+                    break
+                values.append(value)
+        return min(values), max(values)
+
+    @property
+    def mean_rate(self) -> float:
+        return float(np.mean([t.rate for v, t in self.trials.items() if v != self.factor.nominal]))
+
+    @property
+    def first_unsafe(self) -> float | None:
+        low, high = self.safe_range
+        edges = [
+            next((v for v in ladder if not low <= v <= high), None)
+            for ladder in self.factor.ladders
+        ]
+        return min(
+            (v for v in edges if v is not None), key=lambda v: self.trials[v].rate, default=None
+        )
+
+
+class Report(NamedTuple):
+    nominal: Trial
+    curves: list[Curve]
+    others: dict[str, Trial]
+    """PyBullet, and the user's robot."""
+
+    @property
+    def verdict(self) -> str:
+        if not self.nominal.successes:
+            return "It fails even as it was trained, so no factor can be blamed."
+        unsafe = [curve for curve in self.curves if curve.first_unsafe is not None]
+        if not unsafe:
+            return "It holds over the whole of every range that was tried."
+        curve = min(unsafe, key=lambda curve: curve.mean_rate)
+        value: Any = curve.first_unsafe
+        return (
+            f"The weakest factor is {curve.factor.name}: at {curve.factor.text(value)} it succeeds "
+            f"in {curve.trials[value]} runs, against {self.nominal} at "
+            f"{curve.factor.text(curve.factor.nominal)}."
+        )
+
+    def summary(self) -> dict[str, Any]:
+        factors = {
+            curve.factor.name: {
+                "safe_range": curve.safe_range,
+                "values": sorted(curve.trials),
+                "success_rates": [curve.trials[value].rate for value in sorted(curve.trials)],
+            }
+            | ({} if curve.robot_value is None else {"robot": curve.robot_value})
+            for curve in self.curves
+        }
+        trials = {"nominal": self.nominal} | self.others
+        return {"verdict": self.verdict, "factors": factors} | {
+            k: str(t) for k, t in trials.items()
+        }
+
+
+def stress(
+    policy: Policy,
+    workers: Workers,
+    episodes: int | None = None,
+    seed: int = EVALUATION_SEED,
+    robot: str | Path | None = None,
+    bullet_episodes: int | None = None,
+    **keywords: Any,
+) -> Report:
+    """Keywords go to the env. `robot` is marked on each curve, and is also tried whole."""
+    usual = _EPISODES.get(policy.task, 16)
+    episodes = check_count("episodes", usual if episodes is None else episodes)
+    bullet_episodes = bullet_episodes or max(1, round(episodes * _BULLET_SHARE))
+    theirs: Robot | None = find_robot(robot) if robot else None
+    with closing(policy.make_env(**keywords)) as env:
+        world: Any = env.unwrapped
+        if not hasattr(world, "simulator"):
+            raise UsageError("stress varies our own simulators, and cannot vary a Unity scene")
+        factors = factors_for(policy, world.robot, world.rate_hz)
+    # The slowest goes first, so that the others fill the time beside it.
+    conditions: dict[Any, tuple[int, dict[str, Any]]] = {
+        "pybullet": (bullet_episodes, {"backend": "pybullet"}),
+        "nominal": (episodes, {}),
+    }
+    conditions |= {"robot": (episodes, {"robot": theirs})} if theirs else {}
+    for factor in factors:
+        for value in (value for ladder in factor.ladders for value in ladder):
+            conditions[factor.name, value] = episodes, factor.keywords(value)
+    jobs = [(policy, count, seed, keywords | changes) for count, changes in conditions.values()]
+    trials = dict(zip(conditions, workers.map("stress", _try, jobs), strict=True))
+    nominal = trials["nominal"]
+    curves = [
+        Curve(
+            factor,
+            {factor.nominal: nominal}
+            | {v: trials[factor.name, v] for each in factor.ladders for v in each},
+            factor.of_robot(theirs) if theirs and factor.of_robot else None,
+        )
+        for factor in factors
+    ]
+    return Report(
+        nominal, curves, {name: trials[name] for name in ("pybullet", "robot") if name in trials}
+    )
+
+
+def _try(policy: Policy, count: int, seed: int, keywords: dict[str, Any]) -> Trial:
+    if keywords.get("backend") == "pybullet" and not find_spec("pybullet"):
+        return Trial(0, 0, refusal="not run, because PyBullet is not installed")
+    if (
+        not policy.uses_truth
+    ):  # its networks are the work, and a batch runs until its last has ended
+        keywords = keywords | {"num_envs": 1}
+    try:
+        episodes: list[Episode] = run_episodes(policy, count, seed, **keywords)
+    except UsageError as error:
+        return Trial(0, 0, refusal=f"refused: {error}")
+    failures = [episode.last_view for episode in episodes if not episode.success]
+    return Trial(count - len(failures), count, next(iter(failures), None))

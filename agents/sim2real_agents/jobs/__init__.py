@@ -1,0 +1,1 @@
+"""What long commands share: workers, progress, signals and their folders."""

@@ -1,0 +1,1 @@
+"""Policies, and the bundles that store them."""

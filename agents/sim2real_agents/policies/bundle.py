@@ -1,0 +1,319 @@
+"""A policy bundle: `policy.json` and ONNX networks in one folder. See `docs/formats.md`."""
+
+import hashlib
+import inspect
+import json
+import math
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from sim2real_envs import Camera, Robot
+from sim2real_envs.engine.contract import check_name
+from sim2real_envs.engine.vehicles.control import CONTROLS
+from sim2real_envs.engine.vehicles.robot import find_robot
+from sim2real_envs.errors import UsageError, check_choice, check_range, check_version
+from sim2real_envs.files import atomically, read_limited, require_unused
+from sim2real_envs.registry import task_type
+from sim2real_wrappers.boards.letters import BoardReader
+from sim2real_wrappers.stages.camera_match import CameraMatch
+from sim2real_wrappers.stages.clues import Clues
+from sim2real_wrappers.stages.segmentation import Segmentation
+from sim2real_wrappers.stages.stack import Stack
+from sim2real_wrappers.stages.stage import AnyEnv, Stage, attach, observe_truth, space_of, stages_of
+from sim2real_wrappers.stages.waypoints import Waypoints
+
+from .assets import MAX_WORLD_BYTES, WORLD_FILES, World, open_world
+from .onnx_model import MAX_NETWORK_BYTES, OnnxModel, Segmenter
+from .policy import Policy, is_unity
+
+FORMAT_VERSION = 2
+MANIFEST = "policy.json"
+_MAX_MANIFEST_BYTES, _MAX_STAGES = 10**6, 16
+_STAGES: dict[str, type[Stage]] = {
+    "segmentation": Segmentation,
+    "waypoints": Waypoints,
+    "stack": Stack,
+    "clues": Clues,
+    "camera": CameraMatch,
+}
+_MODEL_TYPES: dict[str, Any] = {"segmentation": Segmenter, "clues": BoardReader}
+_HELD_KEYWORDS = "robot", "cameras", "image_size", "control", "rate_hz"
+_TRUE_LAYERS = {"segmentation": "labels", "waypoints": "waypoint"}
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle(Policy):
+    """All that is needed to act, in any world.
+
+    Attributes:
+        stages: each is `{"stage": kind}` and that stage's arguments. A `model` names one of
+            `networks`, or is None for the simulator's truth.
+        networks: `actor` maps the last stage's output to an action.
+        env_keywords: the task's settings in training, which `make_env` repeats.
+        origin: the command, seed and versions that made it.
+        world: copies of the map or floors that it trained on, which `make_env` uses.
+    """
+
+    task: str
+    robot: Robot
+    camera: Camera
+    control: str
+    rate_hz: float
+    action_scale: list[float]
+    stages: list[dict[str, Any]]
+    networks: dict[str, OnnxModel] = field(repr=False)
+    env_keywords: dict[str, Any] = field(default_factory=dict)
+    origin: dict[str, Any] = field(default_factory=dict)
+    world: World = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        check_name(self.task)
+        check_choice("control", self.control, CONTROLS)
+        check_range("rate_hz", self.rate_hz, 1, 1000)
+        for scale in self.action_scale:
+            check_range("action_scale", scale, 1e-6, 1000)
+        check_choice("the actor", "actor", self.networks)
+        check_range("the number of stages", len(self.stages), 0, _MAX_STAGES)
+        for stage in self.stages:
+            build_stage(stage, self.networks)
+
+    @property
+    def uses_truth(self) -> bool:  # type: ignore[override]
+        return any(stage.get("model", "") is None for stage in self.stages) or bool(
+            self._true_layer
+        )
+
+    @property
+    def _true_layer(self) -> str | None:
+        needs = (
+            _TRUE_LAYERS.get(stage["stage"]) for stage in self.stages if stage.get("model") is None
+        )
+        return next(filter(None, needs), None)
+
+    @property
+    def segmenter(self) -> Segmenter | None:
+        return Segmenter(self.networks["segmenter"]) if "segmenter" in self.networks else None
+
+    @property
+    def reader(self) -> BoardReader | None:
+        """Its model for `ClueReader`."""
+        return BoardReader(self.networks["letters"]) if "letters" in self.networks else None
+
+    @property
+    def trained_with(self) -> dict[str, Any]:
+        """The env keywords that `train` was given. They are a record, and are never acted on."""
+        keywords = self.origin.get("keywords")
+        return keywords if isinstance(keywords, dict) else {}
+
+    @property
+    def training_conditions(self) -> dict[str, Any]:
+        """What `make_env` would need to be given, for its worlds to be those of training."""
+        held = {*_HELD_KEYWORDS, *self.env_keywords, *self.world, "threads", "num_envs"}
+        return {name: value for name, value in self.trained_with.items() if name not in held}
+
+    @property
+    def acts_on_masks(self) -> bool:
+        return any(stage["stage"] == "segmentation" for stage in self.stages)
+
+    def with_segmenter(self, network: OnnxModel | None) -> "Bundle":
+        """The same policy on masks from another network, or with None from the truth."""
+        if not self.acts_on_masks:
+            raise UsageError("this policy does not act on masks, so it has no use for a segmenter")
+        networks = {name: n for name, n in self.networks.items() if name != "segmenter"}
+        masks = next(stage for stage in self.stages if stage["stage"] == "segmentation")
+        changed = masks | {
+            "model": network and "segmenter",
+            "size": masks.get("size") or self.camera.size,
+        }
+        stages = [changed if stage is masks else stage for stage in self.stages]
+        # True masks are drawn twice as large as they are used, and a network gets its own size.
+        camera, size = self.camera, network and Segmenter(network).size
+        if size and math.prod(size) > math.prod(camera.size):
+            camera = camera.resized(size)
+        elif network is None and self.segmenter:
+            camera = camera.resized(tuple(np.minimum(camera.size, 2 * np.array(changed["size"]))))
+        networks |= {"segmenter": network} if network else {}
+        return replace(self, camera=camera, stages=stages, networks=networks)
+
+    def with_truth(self, layer: str, size: tuple[int, int]) -> "Bundle":
+        """The same policy on that layer of truth, drawn at `size`, if networks estimate it."""
+        for index, stage in enumerate(self.stages):
+            if stage.get("model") and _TRUE_LAYERS.get(stage["stage"]) == layer:
+                stages = [stage | {"model": None}, *self.stages[index + 1 :]]
+                camera = self.camera.resized(size) if stage.get("size") else self.camera
+                return replace(self, stages=stages, camera=camera)
+        return self
+
+    def wrap(self, env: AnyEnv) -> AnyEnv:
+        """Configure the world, and add the stages."""
+        world = env.unwrapped
+        if not hasattr(world, "configure"):
+            raise UsageError(f"{type(world).__name__} is not a world of this package")
+        if self.segmenter and getattr(world, "has_only_labels", False):
+            return self.with_segmenter(None).wrap(env)
+        if hasattr(world, "adopt"):  # a bridge, which supplies any camera that its own covers
+            world.adopt(self.task, self.camera)
+        if is_robot := hasattr(world, "follow"):
+            world.trained_by(str(self.origin.get("command", "")), self.env_keywords)
+        if world.robot.vehicle != self.robot.vehicle:
+            raise UsageError(
+                f"this policy is for a {self.robot.vehicle} vehicle, and {world.robot.name} is a "
+                f"{world.robot.vehicle} vehicle. {_hint(world)}"
+            )
+        if world.task.name != self.task:
+            raise UsageError(f"this policy is for the {self.task} task, not {world.task.name}")
+        camera = world.camera
+        if stages_of(env) or space_of(env) != gym.spaces.Box(0, 255, (*camera.size, 3), np.uint8):
+            raise UsageError(
+                f"a policy wraps the camera's own RGB pictures, and this env's are changed: {env}"
+            )
+        try:
+            world.configure(self.control, self.rate_hz, self.action_scale)
+        except UsageError as error:
+            raise UsageError(f"{error}. {_hint(world)}") from error
+        if self._true_layer:
+            observe_truth(env, self._true_layer)
+        # A reader takes any lens, and a later stage then matches the driver's.
+        has_own_match = any(stage["stage"] == "camera" for stage in self.stages)
+        if camera != self.camera and self._true_layer != "waypoint" and not has_own_match:
+            env = attach(env, CameraMatch(self.camera))
+        for stage in self.stages:
+            env = attach(env, build_stage(stage, self.networks))
+        if is_robot:
+            world.follow(env)
+        return env
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, None]:
+        actor, given = self.networks["actor"], np.asarray(observation)
+        shape = tuple(actor.input.shape[1:])
+        if shape not in (given.shape, given.shape[1:]):
+            raise UsageError(
+                f"the policy takes observations of shape {shape}, got {given.shape}: "
+                "use the env from make_env() or wrap(env)"
+            )
+        batch = given.reshape(-1, *shape)
+        actions = actor(batch.astype(np.float32) if actor.input.type == "tensor(float)" else batch)
+        return actions[0] if given.shape == shape else actions, None
+
+    def _env_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        if keywords.get("control", self.control) != self.control:
+            raise UsageError(
+                f"this policy gives {self.control} actions, so control cannot be changed"
+            )
+        own_camera = {} if "robot" in keywords else {"robot": self.robot, "cameras": self.camera}
+        task = task_type(self.task)
+        own = task.portable(self.env_keywords) | own_camera
+        if not is_unity(keywords):
+            own |= open_world(task, self.world, self.trained_with, keywords)
+        return own | keywords
+
+    def manifest(self) -> dict[str, Any]:
+        hashes = {name: _sha256(network.data) for name, network in self.networks.items()}
+        described = {"robot": asdict(self.robot), "camera": asdict(self.camera), "networks": hashes}
+        version = FORMAT_VERSION if self.world else 1  # which older releases can also open
+        manifest: dict[str, Any] = {"format_version": version} | vars(self) | described
+        if world := manifest.pop("world"):
+            manifest["world"] = world | {name: _sha256(world[name]) for name in _files_of(world)}
+        return manifest
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        require_unused(Path(folder))
+        with atomically(Path(folder)) as scratch:
+            scratch.mkdir()
+            (scratch / MANIFEST).write_text(json.dumps(self.manifest(), indent=1) + "\n")
+            for name, network in self.networks.items():
+                (scratch / f"{name}.onnx").write_bytes(network.data)
+            for name in _files_of(self.world):
+                (scratch / WORLD_FILES[name]).write_bytes(self.world[name])
+        return Path(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Bundle":
+        try:
+            fields = dict(json.loads(_read(folder, MANIFEST, _MAX_MANIFEST_BYTES)))
+            check_version(MANIFEST, fields.pop("format_version"), FORMAT_VERSION)
+            fields["robot"] = find_robot(dict(fields["robot"]))  # and never a profile's path
+            fields["camera"] = Camera(**fields["camera"])
+            fields["env_keywords"] = dict(fields.get("env_keywords", {}))
+            fields["networks"] = {
+                n: _read_network(folder, n, sha) for n, sha in fields["networks"].items()
+            }
+            fields["origin"] = dict(fields.get("origin") or {})
+            world = fields["world"] = dict(fields.get("world", {}))
+            for name in _files_of(world):
+                world[name] = _read_checked(folder, WORLD_FILES[name], world[name], MAX_WORLD_BYTES)
+            return cls(**fields)
+        except KeyError as error:
+            raise UsageError(
+                f"cannot load the bundle {folder}: {MANIFEST} lacks {error}"
+            ) from error
+        except json.JSONDecodeError as error:
+            raise UsageError(
+                f"cannot load the bundle {folder}: {MANIFEST} is not JSON: {error}"
+            ) from error
+        except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
+            raise UsageError(f"cannot load the bundle {folder}: {error}") from error
+
+
+def _hint(world: Any) -> str:
+    return getattr(world, "training_hint", "Train one for it")
+
+
+def build_stage(description: dict[str, Any], networks: dict[str, OnnxModel]) -> Stage:
+    options = dict(description)
+    kind = check_choice("a stage", options.pop("stage"), _STAGES)
+    if options.get("model") is not None:
+        network = networks[check_choice("a stage's model", options["model"], networks)]
+        options["model"] = _MODEL_TYPES[kind](network) if kind in _MODEL_TYPES else network
+    return _STAGES[kind](**options)
+
+
+def describe_stage(stage: Stage) -> dict[str, Any]:
+    """Its kind and arguments. A model is given as it is, for the caller to name."""
+    kind = next((kind for kind, stage_type in _STAGES.items() if type(stage) is stage_type), None)
+    if kind is None:
+        raise UsageError(f"a bundle cannot hold a stage of type {type(stage).__name__}")
+    return {"stage": kind} | {
+        name: getattr(stage, name) for name in inspect.signature(type(stage)).parameters
+    }
+
+
+def _files_of(world: World) -> list[str]:
+    return [name for name in WORLD_FILES if world.get(name) is not None]
+
+
+def _read(folder: Path, name: str, limit_bytes: int) -> bytes:
+    if (folder / name).resolve().parent != folder.resolve():
+        raise UsageError(f"{name} is a link that leads out of the folder")
+    return read_limited(folder / name, limit_bytes)
+
+
+def _read_checked(folder: Path, name: str, sha256: str, limit_bytes: int) -> bytes:
+    data = _read(folder, name, limit_bytes)
+    if _sha256(data) != sha256:
+        raise UsageError(
+            f"{name} is damaged or was replaced: its checksum differs from {MANIFEST}'s"
+        )
+    return data
+
+
+def _read_network(folder: Path, name: str, sha256: str) -> OnnxModel:
+    if not name.isidentifier():
+        raise UsageError(f"{name!r} is not a network's name")
+    file = f"{name}.onnx"
+    return OnnxModel(_read_checked(folder, file, sha256, MAX_NETWORK_BYTES), file)
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,1 @@
+"""One small interface to ROS, on rospy and on rclpy."""

@@ -1,0 +1,1 @@
+"""How the campus looks: its meshes, materials and light."""

@@ -1,0 +1,1 @@
+"""What compiled code is written with: Numba's options and cache, vectors and random numbers."""

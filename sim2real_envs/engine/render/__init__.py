@@ -1,0 +1,1 @@
+"""Cameras, and the software renderer that draws their pictures."""

@@ -1,0 +1,1 @@
+"""What a task shows, and the tools that build it."""

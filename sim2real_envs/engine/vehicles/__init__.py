@@ -1,0 +1,1 @@
+"""How robots are described, controlled and moved."""

@@ -1,0 +1,1 @@
+"""Finds the detective's clue boards in a picture, and reads them."""

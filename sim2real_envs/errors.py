@@ -10,11 +10,15 @@ from types import ModuleType
 from typing import Any
 
 
-class UsageError(ValueError):
-    """Bad input. The message is one line that names the cause."""
+class Sim2RealError(Exception):
+    """Any error that this package foresees. Its message is one line that names the cause."""
 
 
-class MissingExtraError(ImportError):
+class UsageError(Sim2RealError, ValueError):
+    """Bad input, which the user can mend."""
+
+
+class MissingExtraError(Sim2RealError, ImportError):
     """An optional dependency is absent. The message gives the command that installs it."""
 
 

@@ -1,5 +1,6 @@
-"""The tasks that exist: ours, which load on first use, and users' own."""
+"""The tasks that exist. Gymnasium's registry holds them, and ours load on first use."""
 
+import pkgutil
 import sys
 from pathlib import Path
 from typing import Any, TypeVar
@@ -7,21 +8,20 @@ from typing import Any, TypeVar
 import gymnasium
 
 from .engine.contract import check_class
-from .engine.env import TaskEnv, TaskVectorEnv
+from .engine.env import env_types
 from .engine.task import Task
 from .errors import UsageError
 from .user_code import import_file
 
 TASKS: dict[str, str] = {}
-"""The env id of each task."""
-USERS_TASKS: dict[str, type[Task]] = {}
-UNITY = "Sim2Real/UnityCampusDriving-v0"
+"""The env id of each task, by the task's name."""
 
 TaskType = TypeVar("TaskType", bound=type[Task])
 
 
-def _register(env_id: str, single: Any, batch: Any, **keywords: Any) -> str:
+def _register(title: str, single: Any, batch: Any, **keywords: Any) -> str:
     """The core keeps time and checks the order of calls itself, so `gym.make` adds no wrapper."""
+    env_id = f"Sim2Real/{title}-v0"
     gymnasium.registry.pop(env_id, None)
     gymnasium.register(
         env_id,
@@ -34,38 +34,39 @@ def _register(env_id: str, single: Any, batch: Any, **keywords: Any) -> str:
     return env_id
 
 
-for _name, _title in (
-    ("line", "LineFollowing"),
-    ("campus", "CampusDriving"),
-    ("detective", "Detective"),
-):
-    _path = f"{__package__}.{_name}.task:{_title}"
-    TASKS[_name] = _register(f"Sim2Real/{_title}-v0", f"{_path}Env", f"{_path}VectorEnv")
-_register(
-    UNITY, "sim2real_bridges:UnityBridge", "sim2real_bridges:UnityVectorBridge", task="campus"
-)
+def _register_lazily(title: str, package: str, **keywords: Any) -> str:
+    path = f"{__package__}.{package}.task:{title.removeprefix('Unity')}"
+    return _register(title, f"{path}Env", f"{path}VectorEnv", **keywords)
+
+
+TASKS["line"] = _register_lazily("LineFollowing", "line")
+TASKS["campus"] = _register_lazily("CampusDriving", "campus")
+TASKS["detective"] = _register_lazily("Detective", "detective")
+_register_lazily("UnityCampusDriving", "campus", backend="unity")
 
 
 def register_task(task: TaskType) -> TaskType:
-    """Decorates a `Task`, and gives it the single and batched env `Sim2Real/ClassName-v0`."""
+    """Decorate a `Task` to give it the env `Sim2Real/ClassName-v0`, single and batched."""
     check_class(task)
-    env_id = f"Sim2Real/{task.__name__}-v0"
-    if task.name not in USERS_TASKS and (task.name in TASKS or env_id in gymnasium.registry):
+    is_taken = task.name in TASKS or f"Sim2Real/{task.__name__}-v0" in gymnasium.registry
+    if is_taken and task.name not in (each.name for each in registered_at_run_time()):
         raise UsageError(f"there is already a task {task.name!r} or {task.__name__}: rename yours")
-    envs = (
-        type(task.__name__ + base.__name__.removeprefix("Task"), (base,), {"task_type": task})
-        for base in (TaskEnv, TaskVectorEnv)
-    )
-    USERS_TASKS[task.name], TASKS[task.name] = task, _register(env_id, *envs)
+    TASKS[task.name] = _register(task.__name__, *env_types(task))
     return task
+
+
+def registered_at_run_time() -> list[type[Task]]:
+    """The tasks that another process would not get by importing this package."""
+    return [task_type(name) for name in TASKS if not isinstance(_entry_point(name), str)]
 
 
 def find_task(task: str) -> str:
     """The name of a task that is given by name, or as the Python file that registers it."""
     if not task.lower().endswith(".py"):
-        return _known(task)
+        _entry_point(task)
+        return task
     module = import_file(Path(task))
-    own = [each for each in USERS_TASKS.values() if each.__module__ == module.__name__]
+    own = [each for each in registered_at_run_time() if each.__module__ == module.__name__]
     found = [each.name for each in own if any(each is value for value in vars(module).values())]
     if len(found) != 1:
         raise UsageError(f"{task} must have one class with @register_task, and has {len(found)}")
@@ -74,22 +75,21 @@ def find_task(task: str) -> str:
 
 def source_of(name: str) -> str:
     """What names the task on a command line: for a user's own, its file."""
-    if name not in USERS_TASKS:
+    if isinstance(_entry_point(name), str):
         return name
-    return getattr(sys.modules[USERS_TASKS[name].__module__], "__file__", "YOUR_TASK.py")
+    return vars(sys.modules[task_type(name).__module__]).get("__file__", "YOUR_TASK.py")
 
 
-def task_type(name: str) -> Any:
-    """The `Task` subclass, whose attributes name its classes and bound its waypoints."""
-    entry_point: Any = gymnasium.spec(TASKS[_known(name)]).entry_point
-    load = gymnasium.envs.registration.load_env_creator
-    return USERS_TASKS.get(name) or load(entry_point).task_type  # type: ignore[union-attr]
+def task_type(name: str) -> type[Task]:
+    """The `Task` subclass of that name."""
+    env = _entry_point(name)
+    return (pkgutil.resolve_name(env) if isinstance(env, str) else env).task_type
 
 
-def _known(name: str) -> str:
+def _entry_point(name: str) -> Any:
     if name not in TASKS:
         raise UsageError(
             f"there is no task {name!r}: choose from {', '.join(TASKS)}, or give the .py file of "
             "your own, which for a policy goes in --task"
         )
-    return name
+    return gymnasium.registry[TASKS[name]].entry_point

@@ -217,9 +217,9 @@ def test_the_true_reader_does_not_see_through_a_tree():
     env = started()
     env.reset(options={"pose": (5.5, 2.4, -math.pi / 2)})
     wanted = np.ones((1, 8), bool)
-    assert env.sight.legible(wanted)[0, 0]
+    assert env.score_tracker.sight.legible(wanted)[0, 0]
     env.simulator.worlds.layout.instances["position"][0, -4] = 5.72, 1.85, 0
-    assert not env.sight.legible(wanted).any()
+    assert not env.score_tracker.sight.legible(wanted).any()
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from sim2real_bridges import RobotFault, RosBridge
 from sim2real_bridges.profile import load_profile
 from sim2real_bridges.robot.matching import match_camera
 from sim2real_envs import TASKS, Camera, Mount, UsageError
+from sim2real_envs.engine.camera_env import PolicyNeeds
 from sim2real_wrappers.stages.camera_match import Lens, Reprojection
 
 PROFILES = {
@@ -137,7 +138,8 @@ def test_a_policy_for_another_mount_or_vehicle_is_refused_with_the_command_to_tr
         shipped.wrap(RosBridge("turtlebot4"))
     bridge = RosBridge("turtlebot4")
     view = load_profile("turtlebot4").camera.view
-    bridge.adopt("line", replace(bridge.camera, mount=Mount(x_m=-0.06, z_m=0.3)))
+    higher = replace(bridge.camera, mount=Mount(x_m=-0.06, z_m=0.3))
+    bridge.adopt(PolicyNeeds("line", higher, {}, ""))
     with pytest.raises(RobotFault, match=r"mount is 0\.06 m"):
         match_camera(bridge._settings, Lens(view.size, view.matrix))
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from sim2real_bridges.ros.profile import load_profile
 
 from sim2real_agents import load_policy
 from sim2real_agents.recording import demonstrations
+from sim2real_bridges.profile import load_profile
 from sim2real_envs import TASKS
 from sim2real_wrappers.stages.stage import stages_of
 

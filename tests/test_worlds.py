@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from sim2real_agents import load_policy, to_bundle
-from sim2real_agents.policies.assets import copy_world
+from sim2real_agents.policies.assets import copy_assets
 from sim2real_cli.main import main
 from sim2real_cli.options import parse_assignments
 from sim2real_envs import UsageError
@@ -58,7 +58,7 @@ def test_a_users_own_model_keeps_its_map(short_episodes, tmp_path):
 def test_floors_are_kept(shipped, floors, tmp_path, as_arrays):
     floor = [np.array(Image.open(path)) for path in floors.iterdir()] if as_arrays else floors
     expected = first_view(shipped, floor=floor)
-    folder = replace(shipped, world=copy_world(task_type("line"), {"floor": floor})).save(
+    folder = replace(shipped, assets=copy_assets(task_type("line"), {"floor": floor})).save(
         tmp_path / "bundle"
     )
     shutil.rmtree(floors)
@@ -72,8 +72,8 @@ def test_floors_are_kept(shipped, floors, tmp_path, as_arrays):
 
 def test_a_bundle_with_no_copy_of_its_world_asks_for_it(cli, cli_error, shipped, floors, tmp_path):
     origin = {"keywords": {"floor": str(floors)}}
-    world = copy_world(task_type("line"), {"floor": tmp_path / "removed"})
-    folder = replace(shipped, origin=origin, world=world).save(tmp_path / "bundle")
+    world = copy_assets(task_type("line"), {"floor": tmp_path / "removed"})
+    folder = replace(shipped, origin=origin, assets=world).save(tmp_path / "bundle")
     assert f"--set floor={floors}" in cli_error("eval", folder)
     assert f"--set floor={floors}" in cli_error("play", folder, "--video", tmp_path / "a.mp4")
     given = "--set", f"floor={floors}", "--set", "line=[[0,0],[1,0]]"
@@ -83,7 +83,7 @@ def test_a_bundle_with_no_copy_of_its_world_asks_for_it(cli, cli_error, shipped,
 def test_a_manifest_cannot_name_a_world_outside_its_bundle(shipped, floors, tmp_path):
     manifest = shipped.save(tmp_path / "bundle") / "policy.json"
     for world in ({"floor": str(floors)}, {"actual_robot": "bebop"}, {"map_center": [0, 0]}):
-        manifest.write_text(json.dumps(shipped.manifest() | {"world": world}))
+        manifest.write_text(json.dumps(shipped.manifest() | {"assets": world}))
         with pytest.raises(UsageError, match=r"no file .*floors\.npy|does not hold"):
             load_policy(manifest).make_env()
 

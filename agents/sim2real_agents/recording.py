@@ -47,7 +47,11 @@ class Recorder:
         height, width = world.camera.size
         camera = world.camera.resized((max(16, round(height * _WIDTH_PX / width)), _WIDTH_PX))
         self._folder, self._camera, self._actions = folder, camera, world.action_space
-        described = {"task": world.task.name, "camera": asdict(camera), "control": world.control}
+        described = {
+            "task": world.task_type.name,
+            "camera": asdict(camera),
+            "control": world.control,
+        }
         described |= {"rate_hz": world.rate_hz, "action_scale": world.action_scale.tolist()}
         self._setting = json.loads(json.dumps(described))
         self._saver = ThreadPoolExecutor(1)
@@ -238,7 +242,7 @@ def describe(folder: Path) -> dict[str, Any]:
 def demonstrations(folder: Path, env: Any) -> tuple[np.ndarray, np.ndarray]:
     """Every picture as this env's camera would give it, and each action in this env's units."""
     world, metadata, actions = env.unwrapped, _read_metadata(folder), []
-    for key, ours in (("task", world.task.name), ("control", world.control)):
+    for key, ours in (("task", world.task_type.name), ("control", world.control)):
         if metadata[key] != ours:
             hint = f"--set control={metadata[key]}" if key == "control" else "that task"
             raise UsageError(f"{folder} has the {key} {metadata[key]}: train with {hint}")

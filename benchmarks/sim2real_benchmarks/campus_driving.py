@@ -42,7 +42,7 @@ _CURVE_POINTS = 24
 class _RoadFollower(Expert):
     """The expert, as it drives with nothing on the road."""
 
-    def wrap(self, env: AnyEnv) -> AnyEnv:
+    def wrap(self, env: Any) -> AnyEnv:
         env.unwrapped.task.blind_expert()
         return super().wrap(env)
 

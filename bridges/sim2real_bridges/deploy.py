@@ -13,7 +13,7 @@ from sim2real_agents.evaluation.video import annotate
 from sim2real_agents.jobs.progress import console
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.stages.clues import Clues
-from sim2real_wrappers.stages.stage import stages_of
+from sim2real_wrappers.stages.stage import find_stage
 
 from .robot.bridge import RobotBridge
 from .robot.waiting import terminate_as_interrupt
@@ -40,9 +40,9 @@ def deploy(
         )
     env = policy.wrap_at(bridge, rate_hz)
     bridge.follow(env)
-    clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
+    clues = find_stage(env, Clues)
     if clues:
-        seconds = min(seconds, bridge.task.time_limit_s)
+        seconds = min(seconds, bridge.task_type.time_limit_s)
     history: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED_STEPS)
     steps, reason = 0, ""
     info: dict[str, Any] = {}
@@ -105,7 +105,7 @@ def deploy(
 def _state(info: dict[str, Any], bridge: RobotBridge) -> str:
     if info["waiting_for"]:
         return f"waiting for {info['waiting_for']}"
-    return "running" if info["sees_way"] else f"no {bridge.task.way} in view"
+    return "running" if info["sees_way"] else f"no {bridge.task_type.way} in view"
 
 
 def _status(info: dict[str, Any], bridge: RobotBridge) -> str:

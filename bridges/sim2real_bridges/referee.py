@@ -32,11 +32,11 @@ class Referee:
         pass
 
     @staticmethod
-    def attributes(
+    def score_tracker(
         profile: RobotProfile, options: Mapping[str, Any], ask: Callable[..., Any]
-    ) -> dict[str, Any]:
-        """What the bridge gains, on the policy's side. `ask(method, *arguments)` calls a method."""
-        return {}
+    ) -> object | None:
+        """The bridge's own, on the policy's side. `ask(method, *arguments)` calls the referee."""
+        return None
 
     def start(self) -> None:
         """A run begins."""

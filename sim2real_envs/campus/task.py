@@ -7,9 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
+from ..engine.env import env_types
 from ..engine.render.camera import Camera
 from ..engine.scene.layout import Layout, Scene
+from ..engine.simulator import Simulator
 from ..engine.task import Task, Way, Worlds
 from ..engine.vehicles.robot import AnyRobot
 from ..errors import UsageError, check_choice, check_count, check_range
@@ -18,7 +19,7 @@ from .actors import DRIVE
 from .atlas import Atlas, build_atlas
 from .generator import generate
 from .maps import AnyMap, read_map
-from .scenery.overhead import PALETTE, Overhead
+from .scenery.overhead import Overhead
 from .scenery.surfaces import BIKE, CAR, CLASSES, PERSON, ROAD
 
 FIRST_UNSEEN_MAP = 1_000_000
@@ -31,7 +32,7 @@ def _generated(first_seed: int, count: int) -> tuple[Scene, Atlas]:
     return build_atlas(list(map(generate, seeds)), seeds)
 
 
-class CampusDriving(Task):
+class CampusDriving(Task, checked=False):
     """Drive 60 m of road, past what is on it. `docs/campus.md` is the reference."""
 
     name = "campus"
@@ -42,6 +43,10 @@ class CampusDriving(Task):
     time_limit_s = rules.TIME_LIMIT_S
     figures = ("collided", "left_road")
     evaluation_keywords = {"unseen": True}  # noqa: RUF012
+    asset_keywords = ("map", "map_center")
+    training = "sim2real_agents.training.tasks.campus:CampusTraining"
+    mask_score = "sim2real_agents.evaluation.masks:StreetScore"
+    stress_episodes = 4  # each takes seconds
     way = "road"
 
     def __init__(
@@ -136,27 +141,17 @@ class CampusDriving(Task):
     def _overhead(self) -> Overhead:
         return Overhead(self.scene)
 
-
-class _Panels(Simulated):
-    task_type = CampusDriving
-
-    def _frames(self) -> np.ndarray:
+    def render(self, simulator: Simulator) -> np.ndarray:
         """The camera, the mask and the map, side by side."""
-        simulator, frames = self.simulator, []
-        colours = super()._frames()
-        masks = PALETTE.take(next(iter(simulator.draw("labels", simulator.everyone).values())), 0)
-        across, down = np.tan(np.radians(self.camera.fov_deg) / 2)
+        colours, frames = super().render(simulator), []
+        masks = self.palette().take(simulator.first_camera("labels", simulator.everyone), 0)
+        across, down = np.tan(np.radians(next(iter(simulator.cameras.values())).fov_deg) / 2)
         for index, views in enumerate(zip(colours, masks, strict=True)):
-            above: Any = self.task.from_above(simulator.worlds, index)
+            above = self.from_above(simulator.worlds, index)
             size = 16 * max(1, round(len(above) * across / down / 16)), len(above)
             panels = [cv2.resize(v, size, interpolation=cv2.INTER_NEAREST_EXACT) for v in views]
             frames.append(np.hstack([*panels, above]))
         return np.array(frames)
 
 
-class CampusDrivingEnv(_Panels, TaskEnv):
-    pass
-
-
-class CampusDrivingVectorEnv(_Panels, TaskVectorEnv):
-    pass
+CampusDrivingEnv, CampusDrivingVectorEnv = env_types(CampusDriving)

@@ -1,24 +1,23 @@
 """The detective task and its two envs."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..engine.env import Simulated, TaskEnv, TaskVectorEnv
+from ..engine.env import env_types
 from ..engine.scene.layout import Layout
+from ..engine.simulator import Simulator
 from ..engine.task import Task, Worlds
 from ..engine.vehicles.robot import AnyRobot
 from ..engine.vehicles.vehicle import Spread
 from ..errors import UsageError, check_choice
 from . import course, expert, plate, rules, world
-from .sight import Sight
 from .surfaces import CLASSES
 from .tracker import SimulatedTracker
 
 
-class Detective(Task):
+class Detective(Task, checked=False):
     """Drive the ENPH353 course, and report its clues. `docs/detective.md` is the reference."""
 
     name = "detective"
@@ -31,6 +30,9 @@ class Detective(Task):
     # The camera is 7 cm up, and the tunnel leaves 5 cm on each side.
     spread = Spread(gain_factor=1.15, mount_shift_m=0.006, mount_twist_rad=0.02, zoom_factor=1.02)
     figures = ("score", "clues_correct", "collisions", "off_road", "teleports")
+    keeps_score = True
+    training = "sim2real_agents.training.tasks.detective:DetectiveTraining"
+    stress_episodes = 2  # its reader's large pictures are slow
     referee = "sim2real_bridges.detective.referee:CourseReferee"
 
     def __init__(
@@ -87,6 +89,9 @@ class Detective(Task):
         slowing = min(1.0, self.robot.speed_limits[0] / expert.TOP_SPEED_MPS)
         return (rates * slowing).astype(np.float32)
 
+    def score_tracker(self, simulator: Simulator) -> SimulatedTracker:
+        return SimulatedTracker(self, simulator)
+
     def clues(self, index: int = 0) -> list[str]:
         """What one world's boards say."""
         boards = self.runs["clues"][index].tolist()
@@ -114,22 +119,4 @@ def _clue_symbols(clues: Any) -> np.ndarray:
     return np.array([plate.cell_symbols("", text)[plate.CONTEXT_CELLS :] for text in texts], "u1")
 
 
-class _Scored(Simulated):
-    task_type = Detective
-    task: Detective
-
-    @cached_property
-    def score_tracker(self) -> SimulatedTracker:
-        return SimulatedTracker(self.task, self.simulator)
-
-    @cached_property
-    def sight(self) -> Sight:
-        return Sight(self.task.scene, self.simulator.worlds)
-
-
-class DetectiveEnv(_Scored, TaskEnv):
-    pass
-
-
-class DetectiveVectorEnv(_Scored, TaskVectorEnv):
-    pass
+DetectiveEnv, DetectiveVectorEnv = env_types(Detective)

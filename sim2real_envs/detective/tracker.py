@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Sized
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..engine.simulator import Simulator
 from ..errors import UsageError, check_count, check_range
 from . import course, plate
+from .sight import Sight
 
 if TYPE_CHECKING:
     from .task import Detective
@@ -87,6 +89,21 @@ class SimulatedTracker(ScoreTracker):
 
     def __init__(self, task: "Detective", simulator: Simulator) -> None:
         self._task, self._simulator = task, simulator
+
+    @cached_property
+    def sight(self) -> Sight:
+        """Tells which boards could be read now."""
+        return Sight(self._task.scene, self._simulator.worlds)
+
+    def legible_clues(self, worlds: np.ndarray) -> list[tuple[int, int, str]]:
+        """The world, number and text of each unanswered board that these worlds could read now."""
+        wanted = worlds[:, None] & (self._task.runs["is_right"] == 0)
+        found = np.argwhere(self.sight.legible(wanted)).tolist()
+        return [(world, board + 1, self._task.clues(world)[board]) for world, board in found]
+
+    def freeze_npcs(self, frozen: bool = True) -> None:
+        """Hold the pedestrian, the truck and Baby Yoda still, until the next reset."""
+        self._task.freeze_npcs(frozen)
 
     def _place(self, pose: Pose, world: int | None) -> None:
         index = self._index(world)

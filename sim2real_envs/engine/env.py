@@ -2,13 +2,15 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from ..errors import UsageError, check_choice, check_count, check_keywords, check_range
+from .backends import external_backend
+from .camera_env import CameraEnv
 from .contract import check_time_limit
 from .render.camera import Camera
 from .render.renderer import LAYERS
@@ -31,13 +33,23 @@ class LatestStep(NamedTuple):
     noise_streams: np.ndarray
 
 
-class Simulated:
+class Simulated(CameraEnv):
     """What `env.unwrapped` offers on every task, single or batched."""
 
-    task_type: ClassVar[type[Task]]
+    simulator: Simulator
+    true_layers = ("labels", "depth", "waypoint")
     metadata: dict[str, Any]
     render_mode: str | None
     _fixed_keywords: frozenset[str] = frozenset()
+
+    _is_open = False
+
+    def __new__(cls, *_: Any, **keywords: Any) -> Any:
+        if (backend := external_backend(keywords)) is None:
+            return super().__new__(cls)
+        del keywords["backend"]
+        make = backend.vector_env if issubclass(cls, VectorEnv) else backend.env
+        return make(**{"task": cls.task_type.name} | keywords)
 
     def _build(
         self, count: int, threads: int, render_mode: str | None, keywords: dict[str, Any]
@@ -50,7 +62,8 @@ class Simulated:
         task = self.task_type(**self.task_keywords)
         self.task_keywords.pop("robot", None)  # `robot` describes it in full
         self.simulator = Simulator(task, count, threads, **keywords)
-        self.render_mode, self._has_reset = render_mode, False
+        self.render_mode, self._has_reset, self._is_open = render_mode, False, True
+        self.score_tracker = task.score_tracker(self.simulator)
         self._describe()
         for_core = inspect.signature(Simulator).parameters.values()
         known = [*for_task, *(each.name for each in for_core if each.kind is each.KEYWORD_ONLY)]
@@ -145,9 +158,11 @@ class Simulated:
         return self._unbatch(self.simulator.expert_actions())
 
     def noise_streams(self) -> np.ndarray:
-        """Two random states for each world: one that lasts an episode, and one for this frame."""
         _, bodies, episodes = self.simulator.worlds
         return np.c_[episodes["seeds"], bodies["noise_seed"]]
+
+    def seed_next_episode(self, world: int, seed: int) -> None:
+        self.simulator.seed(world, seed)
 
     def latest_step(self) -> LatestStep:
         """By this an export sees what wrappers did, also from another process."""
@@ -161,7 +176,7 @@ class Simulated:
 
     def _release(self) -> None:
         self._has_reset = False
-        if hasattr(self, "simulator"):  # Gymnasium also closes a batch that failed to build
+        if self._is_open:  # Gymnasium also closes a batch that failed to build
             self.simulator.backend.close()
 
     def _describe(self) -> None:
@@ -180,7 +195,7 @@ class Simulated:
 
     def _frames(self) -> np.ndarray:
         self._require_reset("render")
-        return next(iter(self.simulator.draw("colour", self.simulator.everyone).values()))
+        return self.task.render(self.simulator)
 
     def _require_reset(self, call: str) -> None:
         if not self._has_reset:
@@ -188,7 +203,7 @@ class Simulated:
 
 
 class TaskEnv(Simulated, gym.Env):
-    """A batch of one. A task's env subclasses it, and sets `task_type`."""
+    """A batch of one. `env_types` makes a subclass for each task."""
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
@@ -343,6 +358,29 @@ class TaskVectorEnv(Simulated, VectorEnv):
     def _info(self, present: np.ndarray) -> dict[str, Any]:
         truth = self.simulator.truth()
         return truth | {f"_{key}": present.copy() for key in truth}
+
+
+def env_types(task: type[Task]) -> tuple[type[TaskEnv], type[TaskVectorEnv]]:
+    """A task's single and batched env, whose `help()` describes the task and lists its keywords."""
+    doc = f"{inspect.cleandoc(task.__doc__ or task.name)}\n\n{inspect.getdoc(Simulator)}"
+    types: list[Any] = []
+    for base in (TaskEnv, TaskVectorEnv):
+        (_, *own), tasks, cores = (
+            inspect.signature(each).parameters.values() for each in (base.__init__, task, Simulator)
+        )
+        named = [
+            *(each for each in [*own, *tasks] if each.kind is not each.VAR_KEYWORD),
+            *(each for each in cores if each.kind is each.KEYWORD_ONLY),
+        ]
+        parameters = {each.name: each.replace(kind=each.KEYWORD_ONLY) for each in named}
+        members = {
+            "task_type": task,
+            "__module__": task.__module__,
+            "__doc__": doc,
+            "__signature__": inspect.Signature(list(parameters.values())),
+        }
+        types.append(type(task.__name__ + base.__name__.removeprefix("Task"), (base,), members))
+    return types[0], types[1]
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:

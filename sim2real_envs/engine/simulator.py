@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from ..errors import UsageError, check_choice, check_count, check_range, import_extra
 from . import contract
+from .backends import SIMULATED
 from .kernels.geometry import put
 from .kernels.jit import kernel
 from .kernels.rng import next_bits
@@ -30,14 +31,25 @@ from .vehicles.vehicle import (
     stand,
 )
 
-BACKENDS = {"native": "sim2real_envs.engine.backend", "pybullet": "sim2real_envs.bullet.backend"}
 MAX_WORLDS, MAX_BATCH_PIXELS = 16384, 10**9
 
 Cameras = str | Camera | Sequence[str] | Mapping[str, str | Camera]
 
 
 class Simulator:
-    """N worlds of one task. See `docs/line.md` for the keywords."""
+    """Every task also takes the keywords below.
+
+    Args:
+        image_size: the height and width of each picture.
+        cameras: a camera's name in the robot's profile, a `Camera`, or several of either.
+        actual_robot: the robot as it truly is, where that differs from what its controller assumes.
+        control: whether an action is a `velocity` or a `waypoint`.
+        rate_hz: how many steps make a second.
+        time_limit_s: after this long, an episode is truncated.
+        randomize: how widely looks and dynamics vary between episodes, from 0 to 1.
+        exposure, blur: spoil each picture, by a gain and by a share of its width.
+        backend: `native`, `pybullet` or `unity`.
+    """
 
     def __init__(
         self,
@@ -58,10 +70,9 @@ class Simulator:
     ) -> None:
         count = check_count("num_envs", count, high=MAX_WORLDS)
         threads = check_count("threads", threads, high=256)
-        check_choice("backend", backend, BACKENDS)
+        check_choice("backend", backend, SIMULATED)
         self.task, self.layer = task, "colour"
-        self._is_users = not type(task).__module__.startswith("sim2real_envs.")
-        if self._is_users:
+        if self.task.is_checked:
             contract.check_built(task)
         if time_limit_s is not None:
             task.time_limit_s = contract.check_time_limit(time_limit_s)
@@ -90,7 +101,7 @@ class Simulator:
         self.configure(control, task.default_rate_hz if rate_hz is None else rate_hz)
         self._timing = Timing.of(actual, self.robot)
         mounted = {n: c.moved_as(self.robot.camera, actual.camera) for n, c in self.cameras.items()}
-        backend_type = import_extra(BACKENDS[backend], backend).Backend
+        backend_type = import_extra(SIMULATED[backend], backend).Backend
         self.backend = backend_type(task, self.worlds, self.vehicles, mounted, min(threads, count))
 
     def configure(
@@ -138,7 +149,7 @@ class Simulator:
         self.backend.load(which)
         self.task.judge(self.worlds, which, 0.0)
         self._check_layout()
-        if self._is_users:
+        if self.task.is_checked:
             contract.check_info(self.task, self.worlds)
 
     def teleport(self, which: np.ndarray, poses: np.ndarray) -> None:
@@ -174,7 +185,7 @@ class Simulator:
         _keep_time(episodes, which, self.task.time_limit_s * self.rate_hz)
 
     def _check_layout(self) -> None:
-        if self._is_users:
+        if self.task.is_checked:
             contract.check_layout(self.task, self.worlds)
 
     def draw(self, layer: str, which: np.ndarray) -> dict[str, np.ndarray]:
@@ -184,6 +195,10 @@ class Simulator:
             for picture in (batch[world] for batch in drawn.values() for world in which):
                 spoil(picture, self._exposure, self._blur)
         return drawn
+
+    def first_camera(self, layer: str, which: np.ndarray) -> np.ndarray:
+        """As `draw`, for the first camera alone."""
+        return next(iter(self.draw(layer, which).values()))
 
     def truth(self) -> dict[str, np.ndarray]:
         """What `info` holds."""

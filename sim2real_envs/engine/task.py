@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from numbers import Number
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from .scene.layout import XYZ, Layout, Scene, record
 from .vehicles.robot import AnyRobot, Robot, find_robot
 from .vehicles.terrain import Terrain
 from .vehicles.vehicle import Spread
+
+if TYPE_CHECKING:
+    from .simulator import Simulator
 
 # The core sets the fields up to `truncated`, and a task's `judge` the rest. `serial` is the
 # seed, and counts on from it at each later reset. `action` is the latest, in SI units.
@@ -58,10 +61,20 @@ class Task(ABC):
     spread: ClassVar[Spread] = Spread()
     text_keywords: ClassVar[tuple[str, ...]] = ()
     """Those of its keywords whose text never names a file, so that a bundle may keep it."""
+    asset_keywords: ClassVar[tuple[str, ...]] = ()
+    """Which of `map`, `map_center` and `floor` it takes, of which a bundle then keeps copies."""
     figures: ClassVar[tuple[str, ...]] = ()
     """The keys of `info` that an evaluation averages at each episode's end."""
     evaluation_keywords: ClassVar[Mapping[str, Any]] = {}
     """What a policy's own env is made with, so that it is not tested on what it trained on."""
+    keeps_score: ClassVar[bool] = False
+    """Whether it has a `score_tracker`, to which a policy submits what it reads."""
+    training: ClassVar[str] = "sim2real_agents.training.tasks.plain:TaskTraining"
+    """The `module:class` that holds its default training."""
+    mask_score: ClassVar[str | None] = None
+    """The `module:class` that scores masks against a user's labels, if they can be scored."""
+    stress_episodes: ClassVar[int] = 16
+    """For each point of a stress report."""
 
     way: ClassVar[str] = "way"
     """What a policy follows, as messages call it."""
@@ -77,6 +90,12 @@ class Task(ABC):
     terrain: Terrain | None = None
     """What a ground robot rides on and bumps into. Without it the floor is level and clear."""
     time_limit_s: float
+
+    is_checked: ClassVar[bool]
+
+    def __init_subclass__(cls, checked: bool = True) -> None:
+        """With `checked=False`, its layouts are trusted, which is faster. It is not inherited."""
+        cls.is_checked = checked
 
     def __init__(self, robot: AnyRobot | None = None) -> None:
         """A subclass's parameters are its env's keywords."""
@@ -144,6 +163,14 @@ class Task(ABC):
 
     def from_above(self, worlds: Worlds, index: int) -> np.ndarray | None:
         """A map of one world, 288 pixels square, where the route alone would tell too little."""
+        return None
+
+    def render(self, simulator: "Simulator") -> np.ndarray:
+        """What `render()` shows of each world. By default, the first camera's picture."""
+        return simulator.first_camera("colour", simulator.everyone)
+
+    def score_tracker(self, simulator: "Simulator") -> object | None:
+        """For a task that `keeps_score`. Called once, after `allocate`."""
         return None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.env import TaskEnv, TaskVectorEnv
+from ..engine.env import env_types
 from ..engine.render.camera import Camera
 from ..engine.scene.layout import Layout, Mesh, Scene
 from ..engine.task import Task, Way, Worlds
@@ -23,12 +23,15 @@ _LEAST_LINE_SHARE = 0.001  # of a mask
 _USUAL_ROBOTS = {"drone": "bebop", "ground": "turtlebot4"}
 
 
-class LineFollowing(Task):
+class LineFollowing(Task, checked=False):
     """Follow a tube or tape on the floor to its end. `docs/line.md` is the reference."""
 
     name = "line"
     classes = {"background": (0, 0, 0), "line": (255, 255, 255)}  # noqa: RUF012
     text_keywords = ("line", "floor", "cue_color", "start", "vehicle")
+    asset_keywords = ("floor",)
+    training = "sim2real_agents.training.tasks.line:LineTraining"
+    mask_score = "sim2real_agents.evaluation.masks:LineScore"
     default_robot = "bebop"
     default_rate_hz = 10.0
     waypoint_reach_m = rules.WAYPOINT_REACH_M
@@ -127,9 +130,4 @@ class LineFollowing(Task):
         return self._courses.points[index, : self._courses.states["count"][index]].copy()
 
 
-class LineFollowingEnv(TaskEnv):
-    task_type = LineFollowing
-
-
-class LineFollowingVectorEnv(TaskVectorEnv):
-    task_type = LineFollowing
+LineFollowingEnv, LineFollowingVectorEnv = env_types(LineFollowing)

@@ -15,7 +15,6 @@ from sim2real_bridges import UnityBridge, UnityError, UnityVectorBridge
 from sim2real_bridges.unity import protocol
 from sim2real_bridges.unity.sensors import Palette
 from sim2real_envs import TASKS, UsageError
-from sim2real_envs.registry import UNITY
 from sim2real_wrappers import SegmentationObservation
 
 SMALL = "--set", "image_size=32,48"
@@ -70,7 +69,9 @@ def test_side_channels_are_unitys_byte_for_byte(reference):
 def test_the_registered_env_is_the_campus_with_its_masks(build, layout):
     scene = build(*SMALL, "--sensors", "camera", "segmentation", "--set", "rate_hz=1", *layout)
     theirs = gym.make(TASKS["campus"], maps=4, image_size=(32, 48), rate_hz=1, randomize=0.5)
-    with gym.make(UNITY, file_name=scene, parameters={"randomize": 0.5}) as ours:
+    with gym.make(
+        "Sim2Real/UnityCampusDriving-v0", file_name=scene, parameters={"randomize": 0.5}
+    ) as ours:
         assert (ours.observation_space, ours.action_space) == (
             theirs.observation_space,
             theirs.action_space,

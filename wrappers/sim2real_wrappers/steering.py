@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sim2real_envs.engine.camera_env import camera_env
 from sim2real_envs.errors import UsageError, check_range
 
 from .stages.stage import AnyEnv
@@ -13,7 +14,7 @@ def steering_actions(env: AnyEnv, speed: float, turn: float) -> np.ndarray:
     Args:
         speed, turn: shares of the robot's top speed and yaw rate.
     """
-    if getattr(env.unwrapped, "action_scale", np.zeros(0)).shape != (2,):
+    if camera_env(env).action_scale.shape != (2,):
         raise UsageError("left, straight and right are for a ground robot under velocity control")
     speed, turn = check_range("speed", speed, 0, 1), check_range("turn", turn, 0, 1)
     return np.array([(speed, turn), (speed, 0), (speed, -turn)], np.float32)

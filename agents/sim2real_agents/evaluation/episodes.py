@@ -1,21 +1,25 @@
 """Runs a policy on seeded episodes that training never uses."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
+from sim2real_envs.engine.backends import is_simulated, with_defaults
+from sim2real_envs.engine.camera_env import camera_env
+from sim2real_envs.engine.env import checked_actions
 from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError, check_count
-from sim2real_wrappers.stages.stage import stages_of
+from sim2real_wrappers.stages.stage import find_stage
 from sim2real_wrappers.stages.waypoints import Waypoints
 
 from ..jobs.progress import progress_bar
 from ..jobs.workers import Workers
-from ..policies.policy import Policy, is_unity
+from ..policies.policy import Policy
 
 EVALUATION_SEED = 1_000_000
 """Episode i is `reset(seed=EVALUATION_SEED + i)`. Training seeds start at 2³²."""
@@ -24,6 +28,8 @@ _BATCH, _VIEW_PX = 16, 120
 
 
 class Episode(NamedTuple):
+    """How one episode went. What only a simulator knows is NaN or empty elsewhere."""
+
     seed: int
     success: bool
     total_reward: float
@@ -53,124 +59,118 @@ def run_episodes(
     episodes: int,
     seed: int = EVALUATION_SEED,
     on_episode: Callable[[int], None] = lambda done: None,
-    num_envs: int = _BATCH,
     **keywords: Any,
 ) -> list[Episode]:
-    """Every seed's episode, in order. Keywords go to the env."""
-    count = min(check_count("episodes", episodes), check_count("num_envs", num_envs))
-    check_count("seed", seed, 0, 2**62)
-    envs: Any = policy.make_vec(count, **keywords)
-    world = envs.unwrapped
-    predictor = next((s for s in stages_of(envs) if isinstance(s, Waypoints) and s.model), None)
-    seeds = list(range(seed, seed + count))
-    logs: list[list[tuple[Any, ...]]] = [[] for _ in seeds]
-    finished: list[Episode] = []
+    """The first episodes to start, in order. The first to end would favour short ones.
 
-    observations, info = envs.reset(seed=seed)
-    starts, ended = np.ones(count, bool), np.zeros(count, bool)
-    while len(finished) < episodes:
-        actions, _ = policy.predict(observations, episode_start=starts)
-        misses = (
-            waypoint_error_m(predictor.latest, info["waypoint"])
-            if predictor
-            else np.full(count, np.nan)
-        )
-        wanted = world.expert_action()
-        observations, rewards, terminated, truncated, info = envs.step(actions)
-        gaps = np.sqrt(np.mean(((actions - wanted) * world.action_scale) ** 2, axis=1))
-        starts, ended = ended, terminated | truncated
-        for i in np.flatnonzero(~starts):
-            logs[i].append((rewards[i], info["pose"][i], misses[i], gaps[i]))
-        for i in np.flatnonzero(ended):
-            if seeds[i] < seed + episodes:
-                paid, poses, *errors = map(np.array, zip(*logs[i], strict=True))
-                outcome = bool(info["is_success"][i]), float(paid.sum()), float(info["progress"][i])
-                figures = {name: float(info[name][i]) for name in world.task.figures}
-                seconds = len(paid) / world.rate_hz
-                view = None if outcome[0] else _view_of(world, int(i))
-                finished.append(
-                    Episode(seeds[i], *outcome, seconds, poses, errors[0], errors[1], figures, view)
-                )
-                on_episode(len(finished))
-            seeds[i], logs[i] = max(seeds) + 1, []
-            world.simulator.seed(i, seeds[i])  # for the autoreset that follows
-    envs.close()
+    Keywords go to `make_vec`. In our simulators, episode i has the seed plus i.
+    """
+    usual = {"num_envs": min(check_count("episodes", episodes), _BATCH)}
+    keywords = with_defaults(keywords, usual, check_count("seed", seed, 0, 2**62))
+    finished: list[Episode] = []
+    with closing(policy.make_vec(**keywords)) as envs:
+        base, count, log = camera_env(envs), envs.num_envs, _Log(envs)
+        seeds = list(range(seed, seed + count))
+        observations, info = envs.reset(seed=seed)
+        starts, ended = np.ones(count, bool), np.zeros(count, bool)
+        while len(finished) < episodes:
+            actions, _ = policy.predict(observations, episode_start=starts)
+            errors = log.errors(actions, info)
+            observations, rewards, terminated, truncated, info = envs.step(actions)
+            starts, ended = ended, terminated | truncated
+            log.add(~starts, rewards, info, errors)
+            for world in np.flatnonzero(ended).tolist():
+                episode = log.take(world, seeds[world], info)
+                if episode.seed < seed + episodes:
+                    finished.append(episode)
+                    on_episode(len(finished))
+                seeds[world] = max(seeds) + 1
+                base.seed_next_episode(world, seeds[world])
     return sorted(finished, key=lambda episode: episode.seed)
 
 
-def _view_of(world: Any, index: int) -> np.ndarray:
-    across, down = np.tan(np.radians(world.camera.fov_deg) / 2)
-    pictures = next(iter(world.simulator.draw("colour", np.array([index])).values()))
-    return resized(pictures[index], (_VIEW_PX, round(_VIEW_PX * across / down)))
+class _Log:
+    """The steps of each world's present episode. What needs the truth is NaN without it."""
 
+    def __init__(self, envs: VectorEnv) -> None:
+        self._base = camera_env(envs)
+        self._simulator, self._unknown = self._base.simulator, np.full(envs.num_envs, np.nan)
+        stage = find_stage(envs, Waypoints)
+        self._predictor = stage if stage and stage.model else None
+        self._steps: list[list[tuple[Any, ...]]] = [[] for _ in range(envs.num_envs)]
 
-class Outcome(NamedTuple):
-    """What any world tells of an episode."""
+    def errors(self, actions: np.ndarray, info: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+        """Of the waypoint and of the action, before it is taken."""
+        if self._simulator is None:
+            return self._unknown, self._unknown
+        expert = self._simulator.expert_actions()
+        gaps = (checked_actions(actions, expert.shape) - expert) * self._base.action_scale
+        misses = self._unknown
+        if self._predictor:
+            misses = waypoint_error_m(self._predictor.latest, info["waypoint"])
+        return misses, np.sqrt(np.mean(gaps**2, axis=1))
 
-    success: bool
-    total_reward: float
-    seconds: float
+    def add(
+        self, worlds: np.ndarray, rewards: np.ndarray, info: dict[str, Any], errors: tuple[Any, Any]
+    ) -> None:
+        columns = rewards, info.get("pose", self._unknown), *errors
+        for world in np.flatnonzero(worlds):
+            self._steps[world].append(tuple(column[world] for column in columns))
 
+    def take(self, world: int, seed: int, info: dict[str, Any]) -> Episode:
+        rewards, poses, *errors = map(np.array, zip(*self._steps[world], strict=True))
+        self._steps[world], success = [], bool(info["is_success"][world])
+        names = self._base.task_type.figures if self._simulator else ()
+        return Episode(
+            seed=seed,
+            success=success,
+            total_reward=float(rewards.sum()),
+            progress_m=float(info.get("progress", self._unknown)[world]),
+            seconds=len(rewards) / self._base.rate_hz,
+            poses=poses,
+            waypoint_errors_m=errors[0],
+            action_errors=errors[1],
+            figures={name: float(info[name][world]) for name in names},
+            last_view=None if success else self._view(world),
+        )
 
-def run_scene(
-    policy: Policy, episodes: int, seed: int, on_episode: Callable[[int], None], **keywords: Any
-) -> list[Outcome]:
-    """In a Unity scene. Each agent has a quota, or short episodes would be over-counted."""
-    finished: list[Outcome] = []
-    if not hasattr(keywords.get("file_name"), "get_steps"):  # a user's own was seeded by them
-        keywords["seed"] = seed
-    with closing(policy.make_vec(keywords.pop("num_envs", None), **keywords)) as made:
-        envs: Any = made
-        quotas = np.bincount(np.arange(episodes) % envs.num_envs, minlength=envs.num_envs)
-        observations, ended = envs.reset(seed=seed)[0], np.ones(envs.num_envs, bool)
-        paid, steps = np.zeros((2, envs.num_envs))
-        while quotas.any():
-            actions, _ = policy.predict(observations, episode_start=ended)
-            observations, rewards, terminated, truncated, info = envs.step(actions)
-            ended, paid, steps = terminated | truncated, paid + rewards, steps + 1
-            for i in np.flatnonzero(ended & (quotas > 0)):
-                seconds = steps[i] / envs.unwrapped.rate_hz
-                finished.append(Outcome(bool(info["is_success"][i]), paid[i], seconds))
-                quotas[i] -= 1
-                on_episode(len(finished))
-            if ended.any():
-                observations[ended] = envs.reset(options={"reset_mask": ended})[0][ended]
-                paid[ended] = steps[ended] = 0
-    return finished
-
-
-def _rates(episodes: Sequence[Episode | Outcome], first_seed: int) -> dict[str, Any]:
-    successes = sum(episode.success for episode in episodes)
-    return {
-        "episodes": len(episodes),
-        "first_seed": first_seed,
-        "success_rate": successes / len(episodes),
-        "success_interval": wilson_interval(successes, len(episodes)),
-        "mean_return": float(np.mean([episode.total_reward for episode in episodes])),
-        "mean_seconds": float(np.mean([episode.seconds for episode in episodes])),
-    }
+    def _view(self, world: int) -> np.ndarray | None:
+        if self._simulator is None:
+            return None
+        across, down = np.tan(np.radians(self._base.camera.fov_deg) / 2)
+        picture = self._simulator.first_camera("colour", np.array([world]))[world]
+        return resized(picture, (_VIEW_PX, round(_VIEW_PX * across / down)))
 
 
 def summarise(episodes: list[Episode]) -> dict[str, Any]:
-    summary = _rates(episodes, episodes[0].seed)
-    summary["mean_progress_m"] = float(np.mean([episode.progress_m for episode in episodes]))
-    for name in episodes[0].figures:
-        summary[f"mean_{name}"] = float(np.mean([episode.figures[name] for episode in episodes]))
-    errors_m = np.concatenate([episode.waypoint_errors_m for episode in episodes])
-    return (
-        summary
-        if np.isnan(errors_m).any()
-        else summary | {"waypoint_rmse_m": float(errors_m.mean())}
-    )
+    """The success rate with its interval, and the mean of all that is known of the episodes."""
+    successes = sum(episode.success for episode in episodes)
+    columns: dict[str, Any] = {
+        "mean_return": [episode.total_reward for episode in episodes],
+        "mean_seconds": [episode.seconds for episode in episodes],
+        "mean_progress_m": [episode.progress_m for episode in episodes],
+        **{f"mean_{name}": [e.figures[name] for e in episodes] for name in episodes[0].figures},
+        "waypoint_rmse_m": np.concatenate([episode.waypoint_errors_m for episode in episodes]),
+    }
+    means = {name: float(np.mean(column)) for name, column in columns.items()}
+    return {
+        "episodes": len(episodes),
+        "first_seed": episodes[0].seed,
+        "success_rate": successes / len(episodes),
+        "success_interval": wilson_interval(successes, len(episodes)),
+    } | {name: mean for name, mean in means.items() if not math.isnan(mean)}
 
 
 def evaluate(
     policy: Policy, episodes: int = 100, seed: int = EVALUATION_SEED, **keywords: Any
 ) -> dict[str, Any]:
-    """The success rate with its 95% interval, and the task's figures."""
+    """Run a policy on unseen episodes, and return its success rate and the task's figures.
+
+    Args:
+        seed: episode i starts from this seed plus i.
+        keywords: for the env, such as `backend="pybullet"` or `robot="husky"`.
+    """
     with progress_bar("evaluation", check_count("episodes", episodes)) as show:
-        if is_unity(keywords):
-            return _rates(run_scene(policy, episodes, seed, show, **keywords), seed)
         return summarise(run_episodes(policy, episodes, seed, show, **keywords))
 
 
@@ -178,8 +178,8 @@ def evaluate_on(
     workers: Workers, policy: Policy, episodes: int, seed: int, keywords: dict[str, Any]
 ) -> dict[str, Any]:
     """As `evaluate`, with the episodes shared out."""
-    if is_unity(keywords):
-        raise UsageError("a Unity scene is evaluated on this machine alone")
+    if not is_simulated(keywords):
+        raise UsageError(f"the {keywords['backend']} back end is evaluated on this machine alone")
     firsts = range(0, check_count("episodes", episodes), _BATCH)
     jobs = [(policy, min(_BATCH, episodes - first), seed + first) for first in firsts]
     parts = workers.map("evaluation", partial(run_episodes, **keywords), jobs)

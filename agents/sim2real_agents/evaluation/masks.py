@@ -1,5 +1,7 @@
 """Segments users' pictures, and scores masks against labels."""
 
+import pkgutil
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,6 +12,7 @@ import numpy as np
 from sim2real_envs.campus.scenery.surfaces import CLASSES, TERRAIN, VEGETATION
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import pictures_by_name, read_picture
+from sim2real_envs.registry import task_type
 from sim2real_wrappers.stages.stage import Model
 
 from ..policies.onnx_model import Segmenter
@@ -51,7 +54,25 @@ def _sized_as(picture: np.ndarray, label: np.ndarray, path: Path) -> np.ndarray:
     return label
 
 
-class LineScore:
+class MaskScore(ABC):
+    """Compares masks with a user's labels. A task names its own in `Task.mask_score`."""
+
+    @abstractmethod
+    def add(self, name: str, ids: np.ndarray, label: Path) -> None:
+        """Count one picture's class ids against its label's file."""
+
+    @abstractmethod
+    def result(self) -> dict[str, Any]:
+        """The figures over all that was added."""
+
+
+def _score_of(task: str) -> MaskScore:
+    if (name := task_type(task).mask_score) is None:
+        raise UsageError(f"--labels cannot score the masks of the {task} task")
+    return pkgutil.resolve_name(name)()
+
+
+class LineScore(MaskScore):
     """The IoU of each picture."""
 
     def __init__(self) -> None:
@@ -66,7 +87,7 @@ class LineScore:
         return {"mean_iou": float(np.mean(list(self._scores.values()))), "iou": self._scores}
 
 
-class StreetScore:
+class StreetScore(MaskScore):
     """The IoU of each class that the labels have, over all pixels."""
 
     def __init__(self) -> None:
@@ -137,18 +158,17 @@ def segment_files(
     """
     if out is None and labels is None:
         raise UsageError("give --out DIR for the masks, --labels DIR to score them, or both")
-    if labels and task not in ("line", "campus"):
-        raise UsageError(f"--labels scores the line and the campus, and not the {task} task")
+    score = _score_of(task) if labels else None
     paths = label_paths(labels) if labels else {}
-    count, score = 0, StreetScore() if task == "campus" else LineScore()
+    count = 0
     with mask_folder(out, segmenter, source_name) if out else nullcontext() as mask_of:
         for name, picture in source:
             if labels and name.casefold() not in paths:
                 raise UsageError(f"{labels} has no label for {name}")
             ids = mask_of(name, picture) if mask_of else segmenter(picture[None])[0]
             count += 1
-            if labels:
+            if score:
                 score.add(name, ids, paths[name.casefold()])
     return (
-        {"frames": count} | (score.result() if labels else {}) | ({"out": str(out)} if out else {})
+        {"frames": count} | (score.result() if score else {}) | ({"out": str(out)} if out else {})
     )

@@ -15,6 +15,8 @@ import imageio_ffmpeg
 import numpy as np
 
 from sim2real_envs import Camera
+from sim2real_envs.engine.backends import is_simulated
+from sim2real_envs.engine.camera_env import camera_env, simulator_of
 from sim2real_envs.engine.env import checked_actions
 from sim2real_envs.engine.vehicles.robot import AXIS_NAMES
 from sim2real_envs.errors import UsageError
@@ -25,7 +27,7 @@ from sim2real_wrappers.stages.segmentation import Segmentation
 from sim2real_wrappers.stages.stage import stages_of
 from sim2real_wrappers.stages.waypoints import Waypoints
 
-from ..policies.policy import Policy, is_unity
+from ..policies.policy import Policy
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".gif", ".m4v")
 # FFmpeg gets the open file and no name, so that it goes by the contents and can open nothing else.
@@ -43,9 +45,9 @@ _WAYPOINT, _PATH, _TEXT = (255, 230, 0), (230, 90, 20), (255, 255, 255)
 
 def env_to_film(policy: Policy, **keywords: Any) -> Any:
     """A policy that looks at tiny pictures gets a sharper camera, which its first stage shrinks."""
-    if is_unity(keywords):
+    if not is_simulated(keywords):
         raise UsageError("play films our simulators. To watch a scene, use eval --backend unity")
-    camera = getattr(policy, "camera", None)
+    camera = policy.trained_camera
     if camera and camera.size[1] < 100 and not keywords.keys() & {"cameras", "image_size"}:
         keywords["image_size"] = 5 * camera.size[0], 5 * camera.size[1]
     return policy.make_env(**keywords)
@@ -149,10 +151,10 @@ def _ppm_frames(stream: Any) -> Iterator[np.ndarray]:
 
 
 def _frame(env: Any, action: np.ndarray, path: list[np.ndarray], caption: str) -> np.ndarray:
-    task = env.unwrapped.task
-    from_above = task.from_above(env.unwrapped.simulator.worlds, 0)
+    simulator = simulator_of(env, "a map")
+    from_above = simulator.task.from_above(simulator.worlds, 0)
     if from_above is None:
-        from_above = _map(np.asarray(task.route(0))[:, :2], np.array(path))
+        from_above = _map(np.asarray(simulator.task.route(0))[:, :2], np.array(path))
     return np.hstack([*annotate(env, action, path[-1][2], caption), from_above])
 
 
@@ -160,8 +162,8 @@ def annotate(
     env: Any, action: np.ndarray, height_m: float, caption: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the policy last saw, plain and with its mask, waypoint and action drawn in."""
-    world = env.unwrapped
-    picture, camera, ids, waypoint = world.draw("colour"), world.camera, None, None
+    base = camera_env(env)
+    picture, camera, ids, waypoint = base.draw("colour"), base.camera, None, None
     whole = picture
     for stage in stages_of(env):
         if isinstance(stage, Clues):
@@ -178,11 +180,11 @@ def annotate(
     camera = camera.resized((_HEIGHT_PX, 16 * max(1, round(_HEIGHT_PX * true_aspect / 16))))
     marked = cv2.resize(picture, camera.size[::-1]) // 2
     plain = cv2.resize(
-        whole if np.allclose(camera.fov_deg, world.camera.fov_deg) else picture, camera.size[::-1]
+        whole if np.allclose(camera.fov_deg, base.camera.fov_deg) else picture, camera.size[::-1]
     )
     if ids is not None:
         ids = cv2.resize(ids, camera.size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        palette = world.task.palette()
+        palette = base.task_type.palette()
         marked = palette[ids] if len(palette) > 2 else np.where(ids[..., None], _MASK, marked)
     if waypoint is not None:
         _draw_waypoint(marked, camera, waypoint, height_m)
@@ -190,7 +192,7 @@ def annotate(
         cv2.putText(
             marked, text, (8, 18 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _TEXT, 1, cv2.LINE_AA
         )
-    _draw_action(marked, action, world.robot.action_axes(world.control))
+    _draw_action(marked, action, base.robot.action_axes(base.control))
     return plain, marked
 
 

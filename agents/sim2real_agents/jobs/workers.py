@@ -17,7 +17,7 @@ import cloudpickle
 
 from sim2real_envs.engine.kernels.threads import usable_cores
 from sim2real_envs.errors import UsageError
-from sim2real_envs.registry import USERS_TASKS, register_task
+from sim2real_envs.registry import register_task, registered_at_run_time
 from sim2real_envs.user_code import users_errors_named
 
 from .folders import Tree, read_tree, write_tree
@@ -109,14 +109,14 @@ def _written(write: Callable[[Path], Any], without: str) -> Tree:
 
 
 def pack(function: Callable[..., Any], *arguments: Any) -> bytes:
-    return cloudpickle.dumps((USERS_TASKS, function, arguments))
+    return cloudpickle.dumps((registered_at_run_time(), function, arguments))
 
 
 def run_job(packed: bytes, *more: Any) -> Any:
     """On one thread, because PyTorch's sums depend on how many it has."""
     os.environ["OMP_NUM_THREADS"] = "1"
     tasks, function, arguments = cloudpickle.loads(packed)
-    for task in list(tasks.values()):
+    for task in tasks:
         register_task(task)
     with users_errors_named(), redirect_stdout(sys.stderr):  # stdout is for the command's result
         return function(*arguments, *more)

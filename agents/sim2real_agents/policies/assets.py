@@ -19,24 +19,22 @@ from sim2real_envs.engine.task import Task
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import read_limited
 from sim2real_envs.line.floors import floor_textures
-from sim2real_envs.registry import task_type
 
-MAX_WORLD_BYTES = 256_000_000
-WORLD_FILES = {"map": "map.txt", "floor": "floors.npy"}
-_TASK_OF = {"map": "campus", "map_center": "campus", "floor": "line"}
+MAX_ASSET_BYTES = 256_000_000
+ASSET_FILES = {"map": "map.txt", "floor": "floors.npy"}
 
-World = dict[str, Any]
+Assets = dict[str, Any]
 """By keyword: a file's bytes, the numbers of `map_center`, or None for what has no copy."""
 
 
-def copy_world(task: type[Task], keywords: Mapping[str, Any]) -> World:
+def copy_assets(task: type[Task], keywords: Mapping[str, Any]) -> Assets:
     return {
-        name: _copy(name, value) if _can_copy(task, name) else None
-        for name, value in world_keywords(task, keywords).items()
+        name: _copy(name, value) if name in task.asset_keywords else None
+        for name, value in asset_settings(task, keywords).items()
     }
 
 
-def world_keywords(task: type[Task], keywords: Mapping[str, Any]) -> dict[str, Any]:
+def asset_settings(task: type[Task], keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the task's that a manifest cannot hold, because they may name a file."""
     return {
         name: value
@@ -45,31 +43,27 @@ def world_keywords(task: type[Task], keywords: Mapping[str, Any]) -> dict[str, A
     }
 
 
-def open_world(
-    task: type[Task], world: World, trained_with: Mapping[str, Any], given: Mapping[str, Any]
+def open_assets(
+    task: type[Task], assets: Assets, trained_with: Mapping[str, Any], given: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The keywords that bring the world back, less those that the user has `given`."""
-    names = world.keys() - given.keys()
+    """The keywords that bring the assets back, less those that the user has `given`."""
+    names = assets.keys() - given.keys()
     if "maps" in given:  # a number of generated ones, which a map would override
         names -= {"map", "map_center"}
-    if "map_center" in names and "map" in given and not _is_same_map(given["map"], world):
+    if "map_center" in names and "map" in given and not _is_same_map(given["map"], assets):
         names.remove("map_center")
     for name in sorted(names):
-        if world[name] is None or not _can_copy(task, name):
+        if assets[name] is None or name not in task.asset_keywords:
             raise UsageError(
                 f"this policy trained with a {name} that its bundle does not hold: give that or "
                 f"another, as in --set {name}={trained_with.get(name, 'VALUE')!s:.200}"
             )
     openers: dict[str, Any] = {"map": _map_file, "map_center": tuple, "floor": _floors}
-    return {name: openers[name](world[name]) for name in names}
+    return {name: openers[name](assets[name]) for name in names}
 
 
-def _can_copy(task: type[Task], name: str) -> bool:
-    return name in _TASK_OF and issubclass(task, task_type(_TASK_OF[name]))
-
-
-def _is_same_map(source: Any, world: World) -> bool:
-    return source is not None and _copy("map", source) == world.get("map")
+def _is_same_map(source: Any, assets: Assets) -> bool:
+    return source is not None and _copy("map", source) == assets.get("map")
 
 
 def _copy(name: str, value: Any) -> Any:
@@ -83,10 +77,10 @@ def _copy(name: str, value: Any) -> Any:
             np.save(stream, texture)
         data = stream.getvalue()
     elif isinstance(value, str | os.PathLike):
-        data = read_limited(Path(value).expanduser(), MAX_WORLD_BYTES)
+        data = read_limited(Path(value).expanduser(), MAX_ASSET_BYTES)
     else:
         data = json.dumps(value, default=_plain).encode()
-    return data if len(data) <= MAX_WORLD_BYTES else None
+    return data if len(data) <= MAX_ASSET_BYTES else None
 
 
 def _plain(value: Any) -> Any:
@@ -104,12 +98,12 @@ def _floors(data: bytes) -> list[np.ndarray]:
 
 
 def _map_file(data: bytes) -> Path:
-    return Path(_folder_with(data).name, WORLD_FILES["map"])
+    return Path(_folder_with(data).name, ASSET_FILES["map"])
 
 
 @cache
 def _folder_with(data: bytes) -> tempfile.TemporaryDirectory[str]:
     """It lasts as long as the process, because an env keeps its keywords."""
     folder = tempfile.TemporaryDirectory(prefix="bundle-")
-    Path(folder.name, WORLD_FILES["map"]).write_bytes(data)
+    Path(folder.name, ASSET_FILES["map"]).write_bytes(data)
     return folder

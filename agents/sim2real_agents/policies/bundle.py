@@ -1,18 +1,20 @@
 """A policy bundle: `policy.json` and ONNX networks in one folder. See `docs/formats.md`."""
 
 import hashlib
-import inspect
 import json
 import math
 import os
 from dataclasses import asdict, dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from sim2real_envs import Camera, Robot
+from sim2real_envs import Camera, CameraEnv, Robot
+from sim2real_envs.engine.backends import is_simulated
+from sim2real_envs.engine.camera_env import PolicyNeeds, camera_env
 from sim2real_envs.engine.contract import check_name
 from sim2real_envs.engine.vehicles.control import CONTROLS
 from sim2real_envs.engine.vehicles.robot import find_robot
@@ -21,34 +23,22 @@ from sim2real_envs.files import atomically, read_limited, require_unused
 from sim2real_envs.registry import task_type
 from sim2real_wrappers.boards.letters import BoardReader
 from sim2real_wrappers.stages.camera_match import CameraMatch
-from sim2real_wrappers.stages.clues import Clues
-from sim2real_wrappers.stages.segmentation import Segmentation
-from sim2real_wrappers.stages.stack import Stack
-from sim2real_wrappers.stages.stage import AnyEnv, Stage, attach, observe_truth, space_of, stages_of
-from sim2real_wrappers.stages.waypoints import Waypoints
+from sim2real_wrappers.stages.stage import AnyEnv, attach, observe_truth, space_of, stages_of
 
-from .assets import MAX_WORLD_BYTES, WORLD_FILES, World, open_world
+from .assets import ASSET_FILES, MAX_ASSET_BYTES, Assets, open_assets
 from .onnx_model import MAX_NETWORK_BYTES, OnnxModel, Segmenter
-from .policy import Policy, is_unity
+from .policy import Policy
+from .stored_stages import STAGES, build_stage
 
 FORMAT_VERSION = 2
 MANIFEST = "policy.json"
 _MAX_MANIFEST_BYTES, _MAX_STAGES = 10**6, 16
-_STAGES: dict[str, type[Stage]] = {
-    "segmentation": Segmentation,
-    "waypoints": Waypoints,
-    "stack": Stack,
-    "clues": Clues,
-    "camera": CameraMatch,
-}
-_MODEL_TYPES: dict[str, Any] = {"segmentation": Segmenter, "clues": BoardReader}
 _HELD_KEYWORDS = "robot", "cameras", "image_size", "control", "rate_hz"
-_TRUE_LAYERS = {"segmentation": "labels", "waypoints": "waypoint"}
 
 
 @dataclass(frozen=True, eq=False)
 class Bundle(Policy):
-    """All that is needed to act, in any world.
+    """All that is needed to act, in any env.
 
     Attributes:
         stages: each is `{"stage": kind}` and that stage's arguments. A `model` names one of
@@ -56,7 +46,7 @@ class Bundle(Policy):
         networks: `actor` maps the last stage's output to an action.
         env_keywords: the task's settings in training, which `make_env` repeats.
         origin: the command, seed and versions that made it.
-        world: copies of the map or floors that it trained on, which `make_env` uses.
+        assets: copies of the map or floors that it trained on, which `make_env` uses.
     """
 
     task: str
@@ -69,7 +59,7 @@ class Bundle(Policy):
     networks: dict[str, OnnxModel] = field(repr=False)
     env_keywords: dict[str, Any] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
-    world: World = field(default_factory=dict, repr=False)
+    assets: Assets = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         check_name(self.task)
@@ -90,10 +80,12 @@ class Bundle(Policy):
 
     @property
     def _true_layer(self) -> str | None:
-        needs = (
-            _TRUE_LAYERS.get(stage["stage"]) for stage in self.stages if stage.get("model") is None
-        )
-        return next(filter(None, needs), None)
+        stages = (STAGES[each["stage"]].type for each in self.stages if each.get("model") is None)
+        return next(filter(None, (stage.true_layer for stage in stages)), None)
+
+    @property
+    def trained_camera(self) -> Camera:
+        return self.camera
 
     @property
     def segmenter(self) -> Segmenter | None:
@@ -112,8 +104,8 @@ class Bundle(Policy):
 
     @property
     def training_conditions(self) -> dict[str, Any]:
-        """What `make_env` would need to be given, for its worlds to be those of training."""
-        held = {*_HELD_KEYWORDS, *self.env_keywords, *self.world, "threads", "num_envs"}
+        """What `make_env` would need to be given, for its episodes to be those of training."""
+        held = {*_HELD_KEYWORDS, *self.env_keywords, *self.assets, "threads", "num_envs"}
         return {name: value for name, value in self.trained_with.items() if name not in held}
 
     @property
@@ -143,50 +135,48 @@ class Bundle(Policy):
     def with_truth(self, layer: str, size: tuple[int, int]) -> "Bundle":
         """The same policy on that layer of truth, drawn at `size`, if networks estimate it."""
         for index, stage in enumerate(self.stages):
-            if stage.get("model") and _TRUE_LAYERS.get(stage["stage"]) == layer:
+            if stage.get("model") and STAGES[stage["stage"]].type.true_layer == layer:
                 stages = [stage | {"model": None}, *self.stages[index + 1 :]]
                 camera = self.camera.resized(size) if stage.get("size") else self.camera
                 return replace(self, stages=stages, camera=camera)
         return self
 
-    def wrap(self, env: AnyEnv) -> AnyEnv:
-        """Configure the world, and add the stages."""
-        world = env.unwrapped
-        if not hasattr(world, "configure"):
-            raise UsageError(f"{type(world).__name__} is not a world of this package")
-        if self.segmenter and getattr(world, "has_only_labels", False):
+    def wrap(self, env: AnyEnv) -> Any:
+        """Configure the env, and add the stages."""
+        base = camera_env(env)
+        if self.segmenter and not base.has_colour:
             return self.with_segmenter(None).wrap(env)
-        if hasattr(world, "adopt"):  # a bridge, which supplies any camera that its own covers
-            world.adopt(self.task, self.camera)
-        if is_robot := hasattr(world, "follow"):
-            world.trained_by(str(self.origin.get("command", "")), self.env_keywords)
-        if world.robot.vehicle != self.robot.vehicle:
+        command = str(self.origin.get("command", ""))
+        base.adopt(PolicyNeeds(self.task, self.camera, self.env_keywords, command))
+        self._require_fit(env, base)
+        try:
+            base.configure(self.control, self.rate_hz, self.action_scale)
+        except UsageError as error:
+            raise UsageError(f"{error}. {base.training_hint}") from error
+        if self._true_layer:
+            observe_truth(env, self._true_layer)
+        stages = [build_stage(stage, self.networks) for stage in self.stages]
+        # A reader takes any lens, and a later stage then matches the actor's.
+        is_matched = base.camera == self.camera or any(isinstance(s, CameraMatch) for s in stages)
+        if not is_matched and self._true_layer != "waypoint":
+            stages.insert(0, CameraMatch(self.camera))
+        wrapped = reduce(attach, stages, env)
+        base.follow(wrapped)
+        return wrapped
+
+    def _require_fit(self, env: AnyEnv, base: CameraEnv) -> None:
+        if base.robot.vehicle != self.robot.vehicle:
             raise UsageError(
-                f"this policy is for a {self.robot.vehicle} vehicle, and {world.robot.name} is a "
-                f"{world.robot.vehicle} vehicle. {_hint(world)}"
+                f"this policy is for a {self.robot.vehicle} vehicle, and {base.robot.name} is a "
+                f"{base.robot.vehicle} vehicle. {base.training_hint}"
             )
-        if world.task.name != self.task:
-            raise UsageError(f"this policy is for the {self.task} task, not {world.task.name}")
-        camera = world.camera
-        if stages_of(env) or space_of(env) != gym.spaces.Box(0, 255, (*camera.size, 3), np.uint8):
+        if base.task_type.name != self.task:
+            raise UsageError(f"this policy is for the {self.task} task, not {base.task_type.name}")
+        pictures = gym.spaces.Box(0, 255, (*base.camera.size, 3), np.uint8)
+        if stages_of(env) or space_of(env) != pictures:
             raise UsageError(
                 f"a policy wraps the camera's own RGB pictures, and this env's are changed: {env}"
             )
-        try:
-            world.configure(self.control, self.rate_hz, self.action_scale)
-        except UsageError as error:
-            raise UsageError(f"{error}. {_hint(world)}") from error
-        if self._true_layer:
-            observe_truth(env, self._true_layer)
-        # A reader takes any lens, and a later stage then matches the driver's.
-        has_own_match = any(stage["stage"] == "camera" for stage in self.stages)
-        if camera != self.camera and self._true_layer != "waypoint" and not has_own_match:
-            env = attach(env, CameraMatch(self.camera))
-        for stage in self.stages:
-            env = attach(env, build_stage(stage, self.networks))
-        if is_robot:
-            world.follow(env)
-        return env
 
     def predict(
         self,
@@ -206,7 +196,7 @@ class Bundle(Policy):
         actions = actor(batch.astype(np.float32) if actor.input.type == "tensor(float)" else batch)
         return actions[0] if given.shape == shape else actions, None
 
-    def _env_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
+    def _env_defaults(self, keywords: dict[str, Any]) -> dict[str, Any]:
         if keywords.get("control", self.control) != self.control:
             raise UsageError(
                 f"this policy gives {self.control} actions, so control cannot be changed"
@@ -214,17 +204,19 @@ class Bundle(Policy):
         own_camera = {} if "robot" in keywords else {"robot": self.robot, "cameras": self.camera}
         task = task_type(self.task)
         own = task.portable(self.env_keywords) | own_camera
-        if not is_unity(keywords):
-            own |= open_world(task, self.world, self.trained_with, keywords)
-        return own | keywords
+        if is_simulated(keywords):
+            own |= open_assets(task, self.assets, self.trained_with, keywords)
+        return own
 
     def manifest(self) -> dict[str, Any]:
         hashes = {name: _sha256(network.data) for name, network in self.networks.items()}
         described = {"robot": asdict(self.robot), "camera": asdict(self.camera), "networks": hashes}
-        version = FORMAT_VERSION if self.world else 1  # which older releases can also open
+        version = FORMAT_VERSION if self.assets else 1  # which older releases can also open
         manifest: dict[str, Any] = {"format_version": version} | vars(self) | described
-        if world := manifest.pop("world"):
-            manifest["world"] = world | {name: _sha256(world[name]) for name in _files_of(world)}
+        if assets := manifest.pop("assets"):
+            manifest["assets"] = assets | {
+                name: _sha256(assets[name]) for name in _files_of(assets)
+            }
         return manifest
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
@@ -234,8 +226,8 @@ class Bundle(Policy):
             (scratch / MANIFEST).write_text(json.dumps(self.manifest(), indent=1) + "\n")
             for name, network in self.networks.items():
                 (scratch / f"{name}.onnx").write_bytes(network.data)
-            for name in _files_of(self.world):
-                (scratch / WORLD_FILES[name]).write_bytes(self.world[name])
+            for name in _files_of(self.assets):
+                (scratch / ASSET_FILES[name]).write_bytes(self.assets[name])
         return Path(folder)
 
     @classmethod
@@ -250,9 +242,11 @@ class Bundle(Policy):
                 n: _read_network(folder, n, sha) for n, sha in fields["networks"].items()
             }
             fields["origin"] = dict(fields.get("origin") or {})
-            world = fields["world"] = dict(fields.get("world", {}))
-            for name in _files_of(world):
-                world[name] = _read_checked(folder, WORLD_FILES[name], world[name], MAX_WORLD_BYTES)
+            assets = fields["assets"] = dict(fields.get("assets", {}))
+            for name in _files_of(assets):
+                assets[name] = _read_checked(
+                    folder, ASSET_FILES[name], assets[name], MAX_ASSET_BYTES
+                )
             return cls(**fields)
         except KeyError as error:
             raise UsageError(
@@ -266,31 +260,8 @@ class Bundle(Policy):
             raise UsageError(f"cannot load the bundle {folder}: {error}") from error
 
 
-def _hint(world: Any) -> str:
-    return getattr(world, "training_hint", "Train one for it")
-
-
-def build_stage(description: dict[str, Any], networks: dict[str, OnnxModel]) -> Stage:
-    options = dict(description)
-    kind = check_choice("a stage", options.pop("stage"), _STAGES)
-    if options.get("model") is not None:
-        network = networks[check_choice("a stage's model", options["model"], networks)]
-        options["model"] = _MODEL_TYPES[kind](network) if kind in _MODEL_TYPES else network
-    return _STAGES[kind](**options)
-
-
-def describe_stage(stage: Stage) -> dict[str, Any]:
-    """Its kind and arguments. A model is given as it is, for the caller to name."""
-    kind = next((kind for kind, stage_type in _STAGES.items() if type(stage) is stage_type), None)
-    if kind is None:
-        raise UsageError(f"a bundle cannot hold a stage of type {type(stage).__name__}")
-    return {"stage": kind} | {
-        name: getattr(stage, name) for name in inspect.signature(type(stage)).parameters
-    }
-
-
-def _files_of(world: World) -> list[str]:
-    return [name for name in WORLD_FILES if world.get(name) is not None]
+def _files_of(assets: Assets) -> list[str]:
+    return [name for name in ASSET_FILES if assets.get(name) is not None]
 
 
 def _read(folder: Path, name: str, limit_bytes: int) -> bytes:

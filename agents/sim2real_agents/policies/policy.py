@@ -8,25 +8,33 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from sim2real_envs import TASKS
+from sim2real_envs import TASKS, Camera, CameraEnv
+from sim2real_envs.engine.backends import with_defaults
+from sim2real_envs.engine.camera_env import camera_env
+from sim2real_envs.engine.env import Simulated
 from sim2real_envs.errors import UsageError, closed_on_failure
-from sim2real_envs.registry import UNITY, find_task, task_type
+from sim2real_envs.registry import find_task, task_type
 from sim2real_envs.user_code import import_file
 from sim2real_wrappers.stages.clues import Clues
 from sim2real_wrappers.stages.mask_noise import Noise
 from sim2real_wrappers.stages.segmentation import Segmentation
-from sim2real_wrappers.stages.stage import AnyEnv, Model, attach, space_of, stages_of
+from sim2real_wrappers.stages.stage import AnyEnv, Model, attach, find_stage, space_of
 
 
 class Policy(ABC):
-    """Acts in any world of its task, once `wrap` has prepared that world."""
+    """Acts in any env of its task, once `wrap` has prepared that env."""
 
     task: str
     uses_truth: bool
     """Whether it needs what only a simulator knows."""
 
+    @property
+    def trained_camera(self) -> Camera | None:
+        """The camera whose pictures it needs, if it needs any in particular."""
+        return None
+
     @abstractmethod
-    def wrap(self, env: AnyEnv) -> AnyEnv:
+    def wrap(self, env: AnyEnv) -> Any:
         """Configure an env or vector env, and add the policy's stages."""
 
     @abstractmethod
@@ -39,11 +47,12 @@ class Policy(ABC):
     ) -> tuple[np.ndarray, None]:
         """The action for one observation of the wrapped env, or for a batch, as in SB3."""
 
-    def wrap_at(self, env: AnyEnv, rate_hz: float | None) -> AnyEnv:
+    def wrap_at(self, env: AnyEnv, rate_hz: float | None) -> Any:
         """As `wrap`, but at this rate, if one is given, in place of the policy's own."""
-        wrapped, world = self.wrap(env), env.unwrapped
+        wrapped = self.wrap(env)
         if rate_hz is not None:
-            world.configure(world.control, rate_hz, world.action_scale)
+            base = camera_env(env)
+            base.configure(base.control, rate_hz, base.action_scale.tolist())
         return wrapped
 
     def make_env(self, **keywords: Any) -> gym.Env:
@@ -54,31 +63,22 @@ class Policy(ABC):
         """As `make_env`, for a batch."""
         return self._make(gym.make_vec, num_envs=num_envs, **keywords)
 
-    def _make(self, make: Any, mask_noise: float = 0, **keywords: Any) -> AnyEnv:
-        own = {**task_type(self.task).evaluation_keywords, **self._env_keywords(keywords)}
-        with closed_on_failure(make_world(make, self.task, own, keywords)) as env:
+    def _make(self, make: Any, mask_noise: float = 0, **keywords: Any) -> Any:
+        defaults = {**task_type(self.task).evaluation_keywords, **self._env_defaults(keywords)}
+        with closed_on_failure(make(TASKS[self.task], **with_defaults(keywords, defaults))) as env:
             env = self.wrap_at(env, keywords.get("rate_hz"))
             return attach(env, Noise(mask_noise)) if mask_noise else env
 
-    def _env_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
-        return keywords
-
-
-def is_unity(keywords: dict[str, Any]) -> bool:
-    return keywords.get("backend") == "unity"
-
-
-def make_world(make: Any, task: str, defaults: dict[str, Any], keywords: dict[str, Any]) -> AnyEnv:
-    """With `gym.make` or `gym.make_vec`. A Unity scene takes none of the defaults."""
-    if is_unity(keywords):
-        return make(UNITY, task=task, **{k: v for k, v in keywords.items() if k != "backend"})
-    return make(TASKS[task], **defaults | keywords)
+    def _env_defaults(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """Its own keywords for an env, where the user gives these."""
+        return {}
 
 
 def _with_true_clues(env: AnyEnv) -> AnyEnv:
-    """So that a driver with no reader is scored by the boards that it brings into view."""
-    has_reader = any(isinstance(stage, Clues) for stage in stages_of(env))
-    return attach(env, Clues()) if hasattr(env.unwrapped, "sight") and not has_reader else env
+    """So that a policy with no reader is scored by the boards that it brings into view."""
+    base = env.unwrapped
+    has_true_clues = isinstance(base, CameraEnv) and base.simulator and base.score_tracker
+    return attach(env, Clues()) if has_true_clues and not find_stage(env, Clues) else env
 
 
 class Expert(Policy):
@@ -87,12 +87,13 @@ class Expert(Policy):
     uses_truth = True
 
     def __init__(self, task: str) -> None:
-        self.task, self._world = find_task(task), None
+        self.task = find_task(task)
+        self._base: Simulated | None = None
 
     def wrap(self, env: AnyEnv) -> AnyEnv:
-        if not hasattr(env.unwrapped, "expert_action"):
-            raise UsageError("the expert needs a simulator's truth, which this world does not have")
-        self._world = env.unwrapped
+        if not isinstance(base := env.unwrapped, Simulated):
+            raise UsageError("the expert needs a simulator's truth, which this env does not have")
+        self._base = base
         return _with_true_clues(env)
 
     def predict(
@@ -102,9 +103,9 @@ class Expert(Policy):
         episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[np.ndarray, None]:
-        if self._world is None:
-            raise UsageError("the expert has no world yet: call make_env() or wrap(env) first")
-        return self._world.expert_action(), None
+        if self._base is None:
+            raise UsageError("the expert has no env yet: call make_env() or wrap(env) first")
+        return self._base.expert_action(), None
 
 
 class Controller(Policy):

@@ -5,7 +5,6 @@ import json
 import logging
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
@@ -13,18 +12,18 @@ import numpy as np
 import torch
 from torch import nn
 
+from sim2real_envs.engine.camera_env import camera_env
 from sim2real_envs.engine.env import Simulated
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.stages.camera_match import CameraMatch
-from sim2real_wrappers.stages.mask_noise import Noise
 from sim2real_wrappers.stages.stage import stages_of
 
-from ..policies.assets import copy_world
-from ..policies.bundle import Bundle, describe_stage
+from ..policies.assets import copy_assets
+from ..policies.bundle import Bundle
 from ..policies.onnx_model import OnnxModel
+from ..policies.stored_stages import describe_stage
 
 TOLERANCE = 1e-4
-_NETWORK_NAMES = {"segmentation": "segmenter", "waypoints": "waypoint", "clues": "letters"}
 
 
 class Function(nn.Module):
@@ -74,44 +73,32 @@ def to_onnx(
 
 
 def bundle_for(env: Any, actor: OnnxModel) -> Bundle:
-    """A bundle of the world under `env`, as that is now configured, and of the stages around it."""
-    world, networks = env.unwrapped, {"actor": actor}
+    """A bundle of the env under `env`, as that is now configured, and of the stages around it."""
+    base, networks = camera_env(env), {"actor": actor}
     stages: list[dict[str, Any]] = []
-    camera = world.camera
+    camera = base.camera
     for stage in stages_of(env):
-        if isinstance(stage, Noise):
-            continue
         if isinstance(stage, CameraMatch) and not stages:
             camera = stage.camera
-            continue
-        description = describe_stage(stage)
-        if isinstance(stage, CameraMatch):
-            description["camera"] = asdict(stage.camera)
-        model = description.get("model")
-        if model is not None:
-            name = description["model"] = _NETWORK_NAMES[description["stage"]]
-            networks[name] = getattr(model, "network", model)
-            if not isinstance(networks[name], OnnxModel):
-                raise UsageError(
-                    f"a bundle can only hold a {name} that is ONNX: load yours with "
-                    "load_segmenter or OnnxModel.from_file"
-                )
-        stages.append(description)
-    keywords = world.task_keywords if isinstance(world, Simulated) else {}
+        elif stage.is_stored:
+            description, named = describe_stage(stage)
+            stages.append(description)
+            networks |= named
+    keywords = base.task_keywords if isinstance(base, Simulated) else {}
     return Bundle(
-        task=world.task.name,
-        robot=world.robot,
+        task=base.task_type.name,
+        robot=base.robot,
         camera=camera,
-        control=world.control,
-        rate_hz=world.rate_hz,
-        action_scale=world.action_scale.tolist(),
+        control=base.control,
+        rate_hz=base.rate_hz,
+        action_scale=base.action_scale.tolist(),
         stages=stages,
         networks=networks,
-        env_keywords=_as_json(world.task.portable(keywords)),
+        env_keywords=_as_json(base.task_type.portable(keywords)),
         origin={
             "versions": {name: version(name) for name in ("sim2real-envs", "torch", "gymnasium")}
         },
-        world=copy_world(type(world.task), keywords),
+        assets=copy_assets(base.task_type, keywords),
     )
 
 

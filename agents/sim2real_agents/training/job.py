@@ -9,6 +9,8 @@ from typing import Any
 
 import gymnasium as gym
 
+from sim2real_envs import TASKS
+from sim2real_envs.engine.backends import is_simulated, with_defaults
 from sim2real_envs.engine.kernels.threads import usable_cores
 from sim2real_envs.engine.vehicles.robot import find_robot
 from sim2real_envs.errors import UsageError, check_choice, check_count
@@ -20,9 +22,8 @@ from sim2real_wrappers.stages.stage import attach
 from ..evaluation.episodes import EVALUATION_SEED, evaluate
 from ..evaluation.video import env_to_film, film, write_video
 from ..jobs.folders import claimed
-from ..policies.assets import copy_world, world_keywords
+from ..policies.assets import asset_settings, copy_assets
 from ..policies.bundle import Bundle
-from ..policies.policy import is_unity, make_world
 from .cue import CueLearner
 from .imitation import Demonstrations, imitate
 from .plans import OBSERVATIONS, Plan, plan_for
@@ -89,7 +90,7 @@ class Job:
 
     @property
     def is_in_unity(self) -> bool:
-        return is_unity(self.keywords)
+        return not is_simulated(self.keywords)
 
     @property
     def plan(self) -> Plan:
@@ -107,18 +108,17 @@ class Job:
         """Those that name a scene, or a file of which the bundle has no copy."""
         if self.is_in_unity:
             return self.keywords
-        files = world_keywords(task_type(self.task), self.keywords)
-        return {name: value for name, value in files.items() if bundle.world.get(name) is None}
+        files = asset_settings(task_type(self.task), self.keywords)
+        return {name: value for name, value in files.items() if bundle.assets.get(name) is None}
 
     def make_envs(self, num_envs: int, force: dict[str, Any] | None = None, **defaults: Any) -> Any:
         """The job's keywords win over `defaults`, and `force` over both."""
         keywords, plan = self.keywords | (force or {}), self.plan
         view, shrunk = plan.view(self.observation, self.recipe, keywords)
         defaults = view | defaults | dict(plan.keywords)
-        if self.is_in_unity:  # the scene decides how many agents there are
-            keywords = {"num_envs": None, "image_size": defaults.get("image_size")} | keywords
-            keywords["seed"] = 2**30 + self.seed  # far from evaluation's
-        envs = make_world(gym.make_vec, self.task, defaults | {"num_envs": num_envs}, keywords)
+        seed = 2**30 + self.seed  # far from evaluation's
+        keywords = with_defaults(keywords, defaults | {"num_envs": num_envs}, seed)
+        envs: Any = gym.make_vec(TASKS[self.task], **keywords)
         self._worlds.callback(envs.close)
         envs = attach(envs, CameraMatch(shrunk)) if shrunk else envs
         return plan.observed(envs, self.observation, self.recipe)
@@ -136,9 +136,9 @@ class Job:
         return Run(folder, settings | {"recipe": asdict(self.recipe)}, resume)
 
     def learn(self, run: Run) -> Bundle:
-        world = copy_world(task_type(self.task), self.keywords)  # now, before its files can change
+        world = copy_assets(task_type(self.task), self.keywords)  # now, before its files can change
         with self._worlds:
-            return replace(self._learn(run), world=world)
+            return replace(self._learn(run), assets=world)
 
     def _learn(self, run: Run) -> Bundle:
         recipe = self.recipe

@@ -53,12 +53,12 @@ class CourseReferee(Referee):
         self._is_running = False
 
     @staticmethod
-    def attributes(
+    def score_tracker(
         profile: RobotProfile, options: Mapping[str, Any], ask: Callable[..., Any]
-    ) -> dict[str, Any]:
+    ) -> RemoteTracker:
         check_field("the team name", options["team"])
         check_field("the password", options["password"])
-        return {"score_tracker": RemoteTracker(profile, ask)}
+        return RemoteTracker(profile, ask)
 
     def start(self) -> None:
         self._view, self._boards = np.zeros((16, 16, 3)), {START}

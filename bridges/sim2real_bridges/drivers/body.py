@@ -52,7 +52,7 @@ class SimulatedRobot:
         self.env.reset(seed=0)
         self.env.step(np.zeros(self.env.action_space.shape))
         self.env.draw("colour")  # compiled before anybody is waiting
-        self.scorer = Scorer(self.env) if hasattr(self.env, "score_tracker") else None
+        self.scorer = Scorer(self.env) if self.env.score_tracker else None
         self.wants_to_fly = airborne or not profile.robot.flies
         self.now_s = 1.0  # ROS takes a time of zero for no time at all
         self._height_share = 1.0 if self.wants_to_fly else _LANDED_SHARE

@@ -15,7 +15,8 @@ import gymnasium as gym
 import numpy as np
 
 from sim2real_agents.jobs.progress import console
-from sim2real_envs import Camera
+from sim2real_envs import Camera, CameraEnv, Robot
+from sim2real_envs.engine.camera_env import PolicyNeeds
 from sim2real_envs.engine.env import checked_actions
 from sim2real_envs.engine.vehicles.control import CONTROLS
 from sim2real_envs.errors import UsageError, check_choice, check_range
@@ -23,7 +24,7 @@ from sim2real_envs.profiles import Profile
 from sim2real_envs.registry import find_task, task_type
 from sim2real_wrappers.stages.camera_match import camera_of
 from sim2real_wrappers.stages.segmentation import Segmentation
-from sim2real_wrappers.stages.stage import AnyEnv, stages_of
+from sim2real_wrappers.stages.stage import AnyEnv, find_stage
 
 from ..driver import RobotDriver
 from ..faults import RobotFault, ViewFault
@@ -35,7 +36,7 @@ from .link import Observed
 from .process import LinkProcess
 
 
-class RobotBridge(gym.Env):
+class RobotBridge(CameraEnv, gym.Env):
     """A robot, with the simulator's spaces and units. Rewards are zero.
 
     `reset` connects, checks that all is well, and leaves the robot stopped. `step` sends an action
@@ -85,7 +86,7 @@ class RobotBridge(gym.Env):
                 "devices must be opened in the process that commands"
             )
         profile = load_profile(robot)
-        self.robot, self._make_driver = profile.robot, driver
+        self._make_driver, self._profile = driver, profile
         if takeoff and not self.robot.flies:
             raise UsageError(f"{self.robot.name} is not a drone, and cannot take off")
         if record is not None and Path(record).exists():
@@ -107,8 +108,17 @@ class RobotBridge(gym.Env):
         self.after_action: Callable[[], None] = lambda: None
         """Runs within `step`, once the command is on its way, so that it delays nothing."""
         self._serve(find_task(task))
-        self.configure(control, self.task.default_rate_hz if rate_hz is None else rate_hz)
-        self.trained_by("", None)
+        self.configure(control, self.task_type.default_rate_hz if rate_hz is None else rate_hz)
+        self._keywords: Mapping[str, Any] = {}
+        self._command = ""
+
+    @property
+    def robot(self) -> Robot:
+        return self._profile.robot
+
+    @property
+    def action_scale(self) -> np.ndarray:
+        return self._action_scale.copy()
 
     @property
     def camera(self) -> Camera:
@@ -135,27 +145,21 @@ class RobotBridge(gym.Env):
     ) -> None:
         """Change what actions mean, before the first `reset`."""
         check_choice("control", control, CONTROLS)
-        self.action_scale = self.robot.action_scale(
-            control, self.task.waypoint_reach_m, action_scale
+        self._action_scale = self.robot.action_scale(
+            control, self.task_type.waypoint_reach_m, action_scale
         )
         self.action_space = gym.spaces.Box(-1, 1, self.action_scale.shape, np.float32)
         self._change(control=control, rate_hz=check_range("rate_hz", rate_hz, 1, 120))
 
-    def adopt(self, task: str, camera: Camera) -> None:
-        """Serve this task, and reproject the robot's pictures into this camera's."""
-        self._change(camera=camera)
-        self._serve(task)
+    def adopt(self, needs: PolicyNeeds) -> None:
+        """Serve the policy's task, and reproject the robot's pictures into its camera's."""
+        self._serve(needs.task)
+        self._change(camera=needs.camera, needs_colour=self.task_type.needs_colour(needs.keywords))
+        self._keywords, self._command = needs.keywords, needs.command
 
-    def trained_by(self, command: str, keywords: Mapping[str, Any] | None) -> None:
-        """Learn how the policy was made, to say what it needs and how to make one that fits."""
-        self._change(needs_colour=keywords is not None and self.task.needs_colour(keywords))
-        self._advice = partial(
-            training_advice, self.task, self._settings.profile, keywords or {}, command
-        )
-
-    def follow(self, env: AnyEnv | None) -> None:
+    def follow(self, wrapped: AnyEnv | None) -> None:
         """Stop when this wrapped env's masks show no way to follow. With None, a person drives."""
-        self._policy_env = env
+        self._policy_env = wrapped
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -165,7 +169,7 @@ class RobotBridge(gym.Env):
         super().reset(seed=seed)
         if self._link is None:
             self._connect()
-        self._way = WayWatch(self.task, self.robot.flies, self._settings.speed_limit_mps)
+        self._way = WayWatch(self.task_type, self.robot.flies, self._settings.speed_limit_mps)
         self._latest = None
         return self._take(self._ask("reset"), math.nan)
 
@@ -201,8 +205,8 @@ class RobotBridge(gym.Env):
 
     def mask(self) -> np.ndarray | None:
         """The class ids that the policy last saw, if it acts on masks."""
-        stages = [] if self._policy_env is None else stages_of(self._policy_env)
-        return next((s.latest_ids[0] for s in stages if isinstance(s, Segmentation)), None)
+        stage = None if self._policy_env is None else find_stage(self._policy_env, Segmentation)
+        return None if stage is None else stage.latest_ids[0]
 
     def show(self, view: str, draw: Callable[[], np.ndarray | None]) -> None:
         """Hand the driver a picture with the last frame's stamp, if anybody watches that view."""
@@ -216,13 +220,15 @@ class RobotBridge(gym.Env):
             link.close()
 
     def _serve(self, name: str) -> None:
-        self.task = task = task_type(name)
+        self.task_type = task = task_type(name)
         self._change(
             spread=task.spread, flying_heights_m=task.flying_heights_m, referee=task.referee
         )
         settings, ask = self._settings, partial(self._ask, "ask_referee")
         referee_type = pkgutil.resolve_name(task.referee)
-        vars(self).update(referee_type.attributes(settings.profile, settings.referee_options, ask))
+        self.score_tracker = referee_type.score_tracker(
+            self._profile, settings.referee_options, ask
+        )
 
     def _change(self, **changes: Any) -> None:
         if self._link is not None:
@@ -232,12 +238,16 @@ class RobotBridge(gym.Env):
         self._settings = replace(self._settings, **changes)
         self.observation_space = gym.spaces.Box(0, 255, (*self.camera.size, 3), np.uint8)
 
+    def _advice(self, widest_deg: list[int] | None = None) -> str:
+        trained = self._keywords, self._command
+        return training_advice(self.task_type, self._profile, *trained, widest_deg)
+
     def _watch_way(self, latest: Observed) -> str | None:
         info = latest.info
         if self._policy_env is None or self._settings.dry_run:
             return None
         mask = self.mask()
-        way = None if mask is None else self.task.way_in(mask, camera_of(self._policy_env))
+        way = None if mask is None else self.task_type.way_in(mask, camera_of(self._policy_env))
         is_waiting = info["held_back"] or info["reached_max_distance"]
         return self._way.watch(way, latest.position, info["time_s"], is_waiting)
 

@@ -11,6 +11,7 @@ import pygame
 
 from sim2real_agents import Policy
 from sim2real_agents.recording import Recorder
+from sim2real_envs.detective.tracker import SimulatedTracker
 from sim2real_envs.errors import check_count, check_range
 from sim2real_wrappers.stages.clues import Clues
 from sim2real_wrappers.stages.stage import stages_of
@@ -42,7 +43,9 @@ class Session:
         self._clues = next((stage for stage in stages_of(env) if isinstance(stage, Clues)), None)
         self.commands = {"record", "save", "discard", "restart"}
         self.commands |= {"policy"} if policy else set()
-        self.commands |= {"freeze"} if hasattr(self._world, "sight") else set()
+        self.commands |= (
+            {"freeze"} if isinstance(self._world.score_tracker, SimulatedTracker) else set()
+        )
         # A real robot stands still until it is told to drive.
         self._lit = {"policy"} if policy and not self._is_robot else set()
 
@@ -98,7 +101,7 @@ class Session:
         elif command in self.commands:
             self._lit ^= {command}
         if command == "freeze":
-            self._world.task.freeze_npcs("freeze" in self._lit)
+            self._world.score_tracker.freeze_npcs("freeze" in self._lit)
 
     def _restart(self) -> None:
         self._recorder.skip()
@@ -106,7 +109,7 @@ class Session:
         self._picture, self._is_new = self._world.draw("colour"), True
         self._has_begun = False
         if "freeze" in self._lit:
-            self._world.task.freeze_npcs()
+            self._world.score_tracker.freeze_npcs()
 
     def _status(self, is_by_hand: bool) -> list[str]:
         recorder, info = self._recorder, self._info
@@ -138,7 +141,9 @@ def teleoperate(
     # The env closes first, so that a robot does not wait for the last take to be saved.
     with contextlib.closing(Recorder(out, world)) as recorder, env, terminate_as_interrupt():
         session = Session(env, policy, recorder, seeds)
-        window = Window(f"sim2real teleop {world.task.name}", world.camera, session.commands, expo)
+        window = Window(
+            f"sim2real teleop {world.task_type.name}", world.camera, session.commands, expo
+        )
         with contextlib.closing(window), contextlib.suppress(KeyboardInterrupt):
             session.run(window, keeps_still)
     return {"recording": str(out) if recorder.saved else None, "frames": recorder.saved}

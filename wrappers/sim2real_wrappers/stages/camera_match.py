@@ -1,7 +1,7 @@
 """A world's picture becomes the picture that a policy was trained on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sim2real_envs import Camera, Mount
+from sim2real_envs.engine.camera_env import camera_env
 from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError
 
@@ -150,6 +151,9 @@ class CameraMatch(Stage):
         self._reproject = Reprojection(Lens(source.size, source.matrix), source.mount, self.camera)
         return spaces.Box(0, int(space.high.max()), (*self.camera.size, *space.shape[2:]), np.uint8)
 
+    def settings(self) -> dict[str, Any]:
+        return {"camera": asdict(self.camera)}
+
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         return np.stack([self._reproject(picture) for picture in batch])
 
@@ -157,7 +161,7 @@ class CameraMatch(Stage):
 def camera_of(env: AnyEnv) -> Camera:
     """The camera whose pictures a wrapped env gives."""
     matched = [stage.camera for stage in stages_of(env) if isinstance(stage, CameraMatch)]
-    return [env.unwrapped.camera, *matched][-1]
+    return [camera_env(env).camera, *matched][-1]
 
 
 def _describe(fov_deg: tuple[float, float] | list[float], mount: Mount) -> str:

@@ -1,16 +1,18 @@
 """Reads boards as the robot passes them, and reports them to the score tracker."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from sim2real_envs.detective.plate import CLUE_CELLS
+from sim2real_envs.detective.tracker import ScoreTracker, SimulatedTracker
+from sim2real_envs.engine.camera_env import camera_env
 from sim2real_envs.errors import UsageError
 
 from ..boards.letters import Reading
-from .stage import AnyEnv, Stage, space_of
+from .stage import AnyEnv, Stage, count_worlds, space_of
 
 _SURE_LEAD = 2.5  # in sharp frames, of each letter over its runner-up
 _PATIENCE_S = 1.5  # for the last board, from its first reading
@@ -53,17 +55,18 @@ class Clues(Stage):
         self.model = model
 
     def connect(self, env: AnyEnv) -> None:
-        self._world = world = env.unwrapped
-        if not hasattr(world, "score_tracker"):
+        base = camera_env(env)
+        if not isinstance(base.score_tracker, ScoreTracker):
             raise UsageError(
                 "there is no score tracker to report clues to: use the detective task, or a robot "
                 "whose profile has a [ros.course] table"
             )
-        if self.model is None and not hasattr(world, "sight"):
-            raise UsageError(f"{type(world).__name__} has no true clues: pass a model")
+        self._base, self._tracker = base, base.score_tracker
+        if self.model is None and base.simulator is None:
+            raise UsageError(f"{type(base).__name__} has no true clues: pass a model")
         if self.model is not None and space_of(env).shape[2:] != (3,):
             raise UsageError(f"a clue reader needs RGB pictures, got {space_of(env)}")
-        count = getattr(env, "num_envs", 1)
+        count = count_worlds(env)
         self.answers: list[dict[int, str]] = [{} for _ in range(count)]
         """What each world has submitted, by board."""
         self.latest: list[Reading | None] = [None] * count
@@ -87,41 +90,41 @@ class Clues(Stage):
             self._submit_truth(mask)
         elif mask.any():
             readings = self.model(batch if mask.all() else batch[mask])
-            if not hasattr(readings, "__len__") or len(readings) != mask.sum():
+            if not isinstance(readings, Collection) or len(readings) != mask.sum():
                 raise UsageError(f"the model must give one reading a picture, got {readings!r:.80}")
             for world, reading in zip(np.flatnonzero(mask).tolist(), readings, strict=True):
                 self._count(world, _as_reading(reading))
         return batch
 
     def _submit_truth(self, mask: np.ndarray) -> None:
-        task, contexts = self._world.task, self._world.score_tracker.contexts
-        wanted = mask[:, None] & (task.runs["is_right"] == 0)
-        for world, board in np.argwhere(self._world.sight.legible(wanted)).tolist():
-            self.latest[world] = reading = Reading(contexts[board], task.clues(world)[board])
-            self._submit(world, board + 1, reading.clue)
-            if board + 1 == len(contexts):
+        tracker = self._tracker
+        assert isinstance(tracker, SimulatedTracker)
+        for world, board, clue in tracker.legible_clues(mask):
+            self.latest[world] = Reading(tracker.contexts[board - 1], clue)
+            self._submit(world, board, clue)
+            if board == len(tracker.contexts):
                 self._finish(world)
 
     def _count(self, world: int, reading: Reading | None) -> None:
-        contexts, ballots = self._world.score_tracker.contexts, self._ballots[world]
+        contexts, ballots = self._tracker.contexts, self._ballots[world]
         self.latest[world] = reading
         if reading and (board := _board_of(reading.context, contexts)):
             ballots.setdefault(board, _Ballot()).cast(reading)
             self._submit(world, board, ballots[board].winner)
         if last := ballots.get(len(contexts)):
             self._steps_on_last[world] += 1
-            waited_s = self._steps_on_last[world] / self._world.rate_hz
+            waited_s = self._steps_on_last[world] / self._base.rate_hz
             if last.lead >= _SURE_LEAD or waited_s > _PATIENCE_S:
                 self._finish(world)
 
     def _submit(self, world: int, board: int, clue: str) -> None:
         if self.answers[world].get(board) != clue:
-            self._world.score_tracker.submit(board, clue, world=world)
+            self._tracker.submit(board, clue, world=world)
             self.answers[world][board] = clue
 
     def _finish(self, world: int) -> None:
         self._is_done[world] = True
-        self._world.score_tracker.stop(world=world)
+        self._tracker.stop(world=world)
 
 
 def _as_reading(given: Any) -> Reading | None:

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_envs.engine.camera_env import camera_env
 from sim2real_envs.engine.kernels.jit import compiled, kernel
 from sim2real_envs.engine.kernels.rng import jitter, next_bits, pick, uniform
 from sim2real_envs.errors import UsageError, check_range
 
 from .segmentation import Segmentation
-from .stage import AnyEnv, Stage, stages_of
+from .stage import AnyEnv, Stage, find_stage
 
 _ABSENT = 255
 
@@ -24,18 +25,18 @@ class Noise(Stage):
         strength: how large and frequent the faults are, from 0 to 4. Recipes train at 1.
     """
 
-    passes_through = True
+    passes_through, is_stored = True, False
 
     def __init__(self, strength: float = 1.0) -> None:
         self.strength = check_range("the mask noise's strength", strength, 0, 4)
 
     def connect(self, env: AnyEnv) -> None:
-        masks = next((stage for stage in stages_of(env) if isinstance(stage, Segmentation)), None)
-        if masks is None or not hasattr(env.unwrapped, "noise_streams"):
+        if (masks := find_stage(env, Segmentation)) is None:
             raise UsageError(
                 "mask noise needs a simulator's masks: add SegmentationObservation first"
             )
-        self._world, names = env.unwrapped, list(env.unwrapped.task.classes)
+        self._base = camera_env(env)
+        names = list(self._base.task_type.classes)
         named = (names.index(n) if n in names else _ABSENT for n in ("person", "sidewalk", "road"))
         self._classes = len(names), *named
         masks.spoil = self._spoil
@@ -45,7 +46,7 @@ class Noise(Stage):
 
     def _spoil(self, ids: np.ndarray) -> np.ndarray:
         spoilt = np.empty_like(ids)
-        _spoil(ids, spoilt, self._world.noise_streams(), self._classes, self.strength)
+        _spoil(ids, spoilt, self._base.noise_streams(), self._classes, self.strength)
         return spoilt
 
 

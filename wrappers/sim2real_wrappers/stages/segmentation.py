@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from gymnasium import spaces
 
+from sim2real_envs import CameraEnv
 from sim2real_envs.engine.kernels import simd
 from sim2real_envs.engine.kernels.jit import kernel
 from sim2real_envs.engine.render.camera import check_size
@@ -29,6 +30,8 @@ class Segmentation(Stage):
         greys: a level for each class, in place of the even spread. Classes may share one.
     """
 
+    true_layer = "labels"
+
     def __init__(
         self,
         model: Model | None = None,
@@ -44,13 +47,13 @@ class Segmentation(Stage):
 
     def connect(self, env: AnyEnv) -> spaces.Box:
         if self.model is None:
-            observe_truth(env, "labels")
+            observe_truth(env, self.true_layer)
         elif space_of(env).shape[2:] != (3,):
             raise UsageError(f"a segmentation model needs RGB pictures, got {space_of(env)}")
         if self.palette is None:
-            if not hasattr(env.unwrapped, "task"):
+            if not isinstance(base := env.unwrapped, CameraEnv):
                 raise UsageError("this env does not name its classes: pass palette=")
-            self.palette = list(env.unwrapped.task.classes.values())
+            self.palette = list(base.task_type.classes.values())
         self._classes = len(self.palette)
         self._greys = np.zeros(256, np.uint8)
         greys = np.linspace(0, 255, self._classes).round() if self.greys is None else self.greys

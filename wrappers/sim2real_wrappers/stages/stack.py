@@ -7,7 +7,7 @@ from sim2real_envs.engine.kernels.jit import kernel
 from sim2real_envs.engine.kernels.recycling import Recycler
 from sim2real_envs.errors import check_count
 
-from .stage import AnyEnv, Stage, space_of
+from .stage import AnyEnv, Stage, count_worlds, space_of
 
 _MOST_CHANNELS = 4
 
@@ -22,7 +22,7 @@ class Stack(Stage):
         self.frames = check_count("frames", frames, high=64)
 
     def connect(self, env: AnyEnv) -> spaces.Box:
-        space, count = space_of(env), getattr(env, "num_envs", 1)
+        space, count = space_of(env), count_worlds(env)
         self._frame_shape = (*space.shape, 1) if len(space.shape) == 2 else space.shape
         self._history = list(np.zeros((self.frames, count, *self._frame_shape), space.dtype))
         self._is_fresh, self._recycler = np.ones(count, bool), Recycler()

@@ -1,26 +1,36 @@
 """A stage works on arrays of N worlds. Two adapters make it a wrapper of either kind."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
+from sim2real_envs.engine.camera_env import AnyEnv, CameraEnv
 from sim2real_envs.engine.env import LIVE_KEYWORDS
 from sim2real_envs.engine.spaces import space_of_batch
 from sim2real_envs.errors import UsageError
 
-AnyEnv: TypeAlias = Any
-"""A Gymnasium env or vector env."""
 Model: TypeAlias = Callable[[np.ndarray], np.ndarray]
 """Any function of a batch of observations."""
 
 
 class Stage(ABC):
-    """One step between a world and a policy. An instance serves one env."""
+    """One step between an env and a policy: a transform of N worlds' observations.
 
+    `StageWrapper` and `VectorStageWrapper` make any stage a wrapper. An instance serves one env,
+    and keeps each argument of its constructor as an attribute of the same name.
+    """
+
+    model: Any = None
+    """What it computes its output with. None takes the simulator's truth, if it needs any."""
+    true_layer: ClassVar[str | None] = None
+    """What it has the simulator observe, if it has no model."""
+    is_stored: ClassVar[bool] = True
+    """False for one that serves training alone, which a bundle leaves out."""
     passes_through: ClassVar[bool] = False
     """Whether it only watches, and returns any observation as it is."""
 
@@ -40,11 +50,18 @@ class Stage(ABC):
         self.reset(mask)
         return self(batch)
 
+    def settings(self) -> dict[str, Any]:
+        """The arguments that make another like it, as a bundle stores them."""
+        return {name: vars(self)[name] for name in inspect.signature(type(self)).parameters}
+
+
+StageType = TypeVar("StageType", bound=Stage)
+
 
 class _HandsSettingsOn:
     """Plain assignment, as in `DummyVecEnv.set_attr`, would stop at the outermost wrapper."""
 
-    def __setattr__(self: AnyEnv, name: str, value: Any) -> None:
+    def __setattr__(self: Any, name: str, value: Any) -> None:
         if name in LIVE_KEYWORDS:
             setattr(self.unwrapped, name, value)
         else:
@@ -99,14 +116,14 @@ class VectorStageWrapper(_HandsSettingsOn, VectorWrapper):
         return self.stage(batch), rewards, terminated, truncated, info
 
 
-def attach(env: AnyEnv, stage: Stage) -> AnyEnv:
+def attach(env: AnyEnv, stage: Stage) -> Any:
     """Wrap an env or a vector env."""
     return (
         VectorStageWrapper(env, stage) if isinstance(env, VectorEnv) else StageWrapper(env, stage)
     )
 
 
-def wrappers_of(env: AnyEnv) -> Iterator[Any]:
+def wrappers_of(env: Any) -> Iterator[Any]:
     """From the outside in."""
     while env is not env.unwrapped:
         yield env
@@ -119,7 +136,17 @@ def stages_of(env: AnyEnv) -> list[Stage]:
     return [w.stage for w in wrappers if isinstance(w, StageWrapper | VectorStageWrapper)]
 
 
-def changes_space(wrapper: AnyEnv, name: str) -> bool:
+def find_stage(env: AnyEnv, kind: type[StageType]) -> StageType | None:
+    """The first stage of that type around the env."""
+    return next((stage for stage in stages_of(env) if isinstance(stage, kind)), None)
+
+
+def count_worlds(env: AnyEnv) -> int:
+    """One for a single env."""
+    return env.num_envs if isinstance(env, VectorEnv) else 1
+
+
+def changes_space(wrapper: Any, name: str) -> bool:
     """Its `observation_space` or `action_space`."""
     if isinstance(wrapper, VectorEnv):  # a batch's own can take gigabytes to compare
         name = f"single_{name}"
@@ -136,14 +163,14 @@ def space_of(env: AnyEnv) -> Any:
 
 def observe_truth(env: AnyEnv, layer: str) -> None:
     """Have the simulator under `env` observe a layer of truth in place of colour."""
-    world = env.unwrapped
-    if not hasattr(world, "observe"):
-        raise UsageError(f"{type(world).__name__} has no true {layer}: pass a model")
-    if world.layer == layer:
+    base = env.unwrapped
+    if not isinstance(base, CameraEnv):
+        raise UsageError(f"{type(base).__name__} has no true {layer}: pass a model")
+    if base.layer == layer:
         return
     for wrapper in wrappers_of(env):
-        stage = getattr(wrapper, "stage", None)
-        if stage and stage.passes_through and getattr(stage, "model", None) is None:
+        is_stage = isinstance(wrapper, StageWrapper | VectorStageWrapper)
+        if is_stage and wrapper.stage.passes_through and wrapper.stage.model is None:
             continue
         kinds = gym.ObservationWrapper, gym.vector.VectorObservationWrapper, VectorStageWrapper
         if isinstance(wrapper, kinds) or changes_space(wrapper, "observation_space"):
@@ -151,4 +178,4 @@ def observe_truth(env: AnyEnv, layer: str) -> None:
                 f"{type(wrapper).__name__} already changes the observation, so the true {layer} "
                 "cannot replace it: apply this wrapper first"
             )
-    world.observe(layer)
+    base.observe(layer)

@@ -3,6 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
+from sim2real_envs import CameraEnv
 from sim2real_envs.errors import UsageError
 
 from .stage import AnyEnv, Model, Stage, observe_truth, space_of
@@ -17,17 +18,22 @@ class Waypoints(Stage):
         reach_m: the bound on each component. The default is the task's.
     """
 
+    true_layer = "waypoint"
+
     def __init__(self, model: Model | None = None, reach_m: float | None = None) -> None:
         self.model, self.reach_m = model, reach_m
         self.latest = np.zeros((0, 3), np.float32)
 
     def connect(self, env: AnyEnv) -> spaces.Box:
         if self.model is None:
-            observe_truth(env, "waypoint")
+            observe_truth(env, self.true_layer)
         space_of(env)
-        if self.reach_m is None and not hasattr(env.unwrapped, "task"):
+        if self.reach_m:
+            self._bound = self.reach_m
+        elif isinstance(base := env.unwrapped, CameraEnv):
+            self._bound = base.task_type.waypoint_reach_m
+        else:
             raise UsageError("this env does not bound its waypoints: pass reach_m=")
-        self._bound = self.reach_m or env.unwrapped.task.waypoint_reach_m
         return spaces.Box(-self._bound, self._bound, (3,), np.float32)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:

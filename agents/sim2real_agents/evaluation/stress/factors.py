@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from sim2real_envs import Camera, Robot
 from sim2real_envs.engine.vehicles.robot import MAX_LATENCY_S
 
-from ... import Bundle, Policy
+from ...policies.bundle import Bundle
+from ...policies.policy import Policy
 
 
 class Factor(NamedTuple):

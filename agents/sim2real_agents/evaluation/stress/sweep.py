@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sim2real_envs import Robot
+from sim2real_envs.engine.backends import is_simulated
+from sim2real_envs.engine.camera_env import camera_env
 from sim2real_envs.engine.vehicles.robot import find_robot
 from sim2real_envs.errors import UsageError, check_count
+from sim2real_envs.registry import task_type
 
-from ... import Policy
 from ...jobs.workers import Workers
+from ...policies.policy import Policy
 from ..episodes import EVALUATION_SEED, Episode, run_episodes, wilson_interval
 from .factors import Factor, factors_for
 
 SAFE_SHARE = 0.75
 """A value is safe while success stays at this share of the nominal rate."""
-_EPISODES = {"campus": 4, "detective": 2}  # fewer where each takes seconds
 _BULLET_SHARE = 1 / 6
 
 
@@ -121,15 +123,15 @@ def stress(
     **keywords: Any,
 ) -> Report:
     """Keywords go to the env. `robot` is marked on each curve, and is also tried whole."""
-    usual = _EPISODES.get(policy.task, 16)
+    usual = task_type(policy.task).stress_episodes
     episodes = check_count("episodes", usual if episodes is None else episodes)
     bullet_episodes = bullet_episodes or max(1, round(episodes * _BULLET_SHARE))
     theirs: Robot | None = find_robot(robot) if robot else None
+    if not is_simulated(keywords):
+        raise UsageError(f"stress varies our own simulators, and not {keywords['backend']}")
     with closing(policy.make_env(**keywords)) as env:
-        world: Any = env.unwrapped
-        if not hasattr(world, "simulator"):
-            raise UsageError("stress varies our own simulators, and cannot vary a Unity scene")
-        factors = factors_for(policy, world.robot, world.rate_hz)
+        base = camera_env(env)
+        factors = factors_for(policy, base.robot, base.rate_hz)
     # The slowest goes first, so that the others fill the time beside it.
     conditions: dict[Any, tuple[int, dict[str, Any]]] = {
         "pybullet": (bullet_episodes, {"backend": "pybullet"}),

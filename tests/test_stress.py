@@ -36,12 +36,22 @@ def test_the_report_finds_a_weakness_that_was_built_in(cli, tmp_path):
 def test_a_safe_range_ends_at_the_first_fall_and_names_stay_text():
     factor = Factor("gains", "×", 1, [[0.7, 0.5], [1.5, 2]], dict)
     trials = {v: Trial(n, 8) for v, n in {1: 8, 0.7: 5, 0.5: 8, 1.5: 6, 2: 0}.items()}
-    curve = Curve(factor, trials, 0.8)
+    curve = Curve(factor, trials, {}, 0.8)
     assert curve.safe_range == (1, 1.5)
     html = page("<script>", Report(trials[1], [curve], {"robot": Trial(0, 0, refusal="<b>")}))
     assert "0.8× is outside" in html
     assert "<script>" not in html
     assert "<b>" not in html
+
+
+def test_a_refusal_is_not_scored_as_a_failure():
+    factor = Factor("frame rate", " Hz", 10, [[6, 3]], dict)
+    curve = Curve(factor, {10: Trial(8, 8), 6: Trial(8, 8)}, {3: "refused: too <slow>"}, None)
+    report = Report(Trial(8, 8), [curve], {})
+    assert (curve.safe_range, curve.mean_rate) == ((6, 10), 1)
+    assert "It holds" in report.verdict
+    assert report.summary()["factors"]["frame rate"]["success_rates"] == [1, 1]
+    assert "At 3 Hz it was refused: too &lt;slow&gt;" in page("policy", report)
 
 
 def test_an_actual_robots_camera_is_drawn_and_not_declared():

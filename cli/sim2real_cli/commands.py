@@ -12,7 +12,7 @@ from sim2real_agents.evaluation.masks import outside, segment_files
 from sim2real_agents.evaluation.video import env_to_film, film, write_video
 from sim2real_agents.jobs.folders import reserved
 from sim2real_agents.jobs.stopping import stoppable
-from sim2real_agents.policies.bundle import MANIFEST
+from sim2real_agents.policies.bundle_files import MANIFEST
 from sim2real_agents.policies.loading import load_bundle
 from sim2real_bridges.profile import check_cameras, load_profile
 from sim2real_bridges.recordings.inputs import UnknownKindError, describe, named_pictures

@@ -13,6 +13,7 @@ _ATTRIBUTES = "name", "classes", "default_robot", "default_rate_hz", "waypoint_r
 
 
 def check_class(task: type[Task]) -> None:
+    """Refuse a task that lacks a member, or whose methods take other arguments."""
     lacking = [name for name in _ATTRIBUTES if not hasattr(task, name)]
     if lacking := lacking + sorted(task.__abstractmethods__):
         raise UsageError(f"the task {task.__name__} lacks {', '.join(lacking)}")
@@ -26,21 +27,25 @@ def check_class(task: type[Task]) -> None:
 
 
 def check_name(name: Any) -> None:
+    """Refuse a task's name that is not a plain word."""
     if not (isinstance(name, str) and name.replace("-", "_").isidentifier()):
         raise UsageError(f"{name!r} is not a task's name: use letters, digits, - and _")
 
 
 def check_built(task: Task) -> None:
+    """Refuse a task whose `__init__` left something unset."""
     if not isinstance(getattr(task, "scene", None), Scene) or not hasattr(task, "robot"):
         raise UsageError("a task's __init__ must call super().__init__, and set scene to a Scene")
     check_time_limit(getattr(task, "time_limit_s", None))
 
 
 def check_time_limit(seconds: Any) -> float:
+    """An episode's length in seconds, as a float."""
     return check_range("the task's time_limit_s", seconds, 0.01, 1e9)
 
 
 def check_layout(task: Task, worlds: Worlds) -> None:
+    """Refuse a layout with an index that is out of range."""
     layout, count, scene = worlds.layout, len(worlds.bodies), task.scene
     if not isinstance(layout, Layout) or any(len(part) != count for part in layout):
         raise UsageError("allocate(count) must return Layout.empty(count, ...)")
@@ -59,6 +64,7 @@ def check_layout(task: Task, worlds: Worlds) -> None:
 
 
 def check_info(task: Task, worlds: Worlds) -> None:
+    """Refuse an `info` that has no row for each world, or lacks the task's figures."""
     info = task.info(worlds)
     if not isinstance(info, dict) or not all(
         isinstance(values, np.ndarray) and values.shape[:1] == worlds.bodies.shape

@@ -394,6 +394,7 @@ def _numbers(name: str, value: Any) -> np.ndarray:
 
 
 def checked_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """The actions as `float64`, if they have this shape and are finite."""
     numbers = _numbers("the action", actions)
     if numbers.shape != shape:
         raise UsageError(f"the action must have shape {shape}, got {numbers.shape}")

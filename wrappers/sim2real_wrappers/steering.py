@@ -21,6 +21,7 @@ def steering_actions(env: AnyEnv, speed: float, turn: float) -> np.ndarray:
 
 
 def chosen(actions: np.ndarray, choices: object) -> np.ndarray:
+    """The continuous action for each discrete choice."""
     indices = np.asarray(choices)
     if indices.dtype.kind not in "iu" or ((indices < 0) | (indices >= len(actions))).any():
         raise UsageError(f"the action must be 0 (left), 1 (straight) or 2 (right), got {choices!r}")

@@ -187,6 +187,7 @@ def evaluate_on(
 
 
 def wilson_interval(successes: int, trials: int, z: float = 1.96) -> list[float]:
+    """The bounds of a success rate, at 95% confidence by default."""
     middle = (successes + z * z / 2) / (trials + z * z)
     reach = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
     return [max(0.0, middle - reach), min(1.0, middle + reach)]

@@ -38,6 +38,7 @@ def read_line_label(path: Path) -> np.ndarray:
 
 
 def read_street_label(path: Path, picture: np.ndarray) -> np.ndarray:
+    """The campus's class ids from a label's file, which must have its picture's size."""
     ids = read_picture(path, None)
     if ids.ndim != 2 or not np.isin(ids, [*range(len(CLASSES)), IGNORED]).all():
         raise UsageError(

@@ -73,6 +73,7 @@ def film(policy: Policy, env: Any, seeds: Iterable[int]) -> Iterator[np.ndarray]
 
 
 def write_video(path: Path, frames: Iterator[np.ndarray], rate_hz: float) -> None:
+    """Encode RGB frames as the file's suffix says, whole or not at all."""
     suffix = path.suffix.lower()
     if suffix not in VIDEO_SUFFIXES:
         raise UsageError(

@@ -22,6 +22,8 @@ _SEND_EVERY_S = 2.0
 
 
 class Cluster(Workers):
+    """The cores of a Ray cluster."""
+
     def __init__(self, address: str) -> None:
         if address in ("", "local"):
             raise UsageError("--ray takes the address of a running cluster, such as auto")

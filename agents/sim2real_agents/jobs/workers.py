@@ -109,6 +109,7 @@ def _written(write: Callable[[Path], Any], without: str) -> Tree:
 
 
 def pack(function: Callable[..., Any], *arguments: Any) -> bytes:
+    """A call as bytes for `run_job`, with the users' tasks that it may need."""
     return cloudpickle.dumps((registered_at_run_time(), function, arguments))
 
 

@@ -28,6 +28,7 @@ Assets = dict[str, Any]
 
 
 def copy_assets(task: type[Task], keywords: Mapping[str, Any]) -> Assets:
+    """Read the files that these env keywords name."""
     return {
         name: _copy(name, value) if name in task.asset_keywords else None
         for name, value in asset_settings(task, keywords).items()

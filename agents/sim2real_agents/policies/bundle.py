@@ -1,10 +1,8 @@
-"""A policy bundle: `policy.json` and ONNX networks in one folder. See `docs/formats.md`."""
+"""A trained policy: its networks, its stages, and the robot and camera that they are for."""
 
-import hashlib
-import json
 import math
 import os
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -17,22 +15,19 @@ from sim2real_envs.engine.backends import is_simulated
 from sim2real_envs.engine.camera_env import PolicyNeeds, camera_env
 from sim2real_envs.engine.contract import check_name
 from sim2real_envs.engine.vehicles.control import CONTROLS
-from sim2real_envs.engine.vehicles.robot import find_robot
-from sim2real_envs.errors import UsageError, check_choice, check_range, check_version
-from sim2real_envs.files import atomically, read_limited, require_unused
+from sim2real_envs.errors import UsageError, check_choice, check_range
 from sim2real_envs.registry import task_type
 from sim2real_wrappers.boards.letters import BoardReader
 from sim2real_wrappers.stages.camera_match import CameraMatch
 from sim2real_wrappers.stages.stage import AnyEnv, attach, observe_truth, space_of, stages_of
 
-from .assets import ASSET_FILES, MAX_ASSET_BYTES, Assets, open_assets
-from .onnx_model import MAX_NETWORK_BYTES, OnnxModel, Segmenter
+from . import bundle_files
+from .assets import Assets, open_assets
+from .onnx_model import OnnxModel, Segmenter
 from .policy import Policy
 from .stored_stages import STAGES, build_stage
 
-FORMAT_VERSION = 2
-MANIFEST = "policy.json"
-_MAX_MANIFEST_BYTES, _MAX_STAGES = 10**6, 16
+_MAX_STAGES = 16
 _HELD_KEYWORDS = "robot", "cameras", "image_size", "control", "rate_hz"
 
 
@@ -89,6 +84,7 @@ class Bundle(Policy):
 
     @property
     def segmenter(self) -> Segmenter | None:
+        """Its model for `SegmentationObservation`, if it has one."""
         return Segmenter(self.networks["segmenter"]) if "segmenter" in self.networks else None
 
     @property
@@ -110,6 +106,7 @@ class Bundle(Policy):
 
     @property
     def acts_on_masks(self) -> bool:
+        """Whether one of its stages is a segmentation."""
         return any(stage["stage"] == "segmentation" for stage in self.stages)
 
     def with_segmenter(self, network: OnnxModel | None) -> "Bundle":
@@ -209,82 +206,16 @@ class Bundle(Policy):
         return own
 
     def manifest(self) -> dict[str, Any]:
-        hashes = {name: _sha256(network.data) for name, network in self.networks.items()}
-        described = {"robot": asdict(self.robot), "camera": asdict(self.camera), "networks": hashes}
-        version = FORMAT_VERSION if self.assets else 1  # which older releases can also open
-        manifest: dict[str, Any] = {"format_version": version} | vars(self) | described
-        if assets := manifest.pop("assets"):
-            manifest["assets"] = assets | {
-                name: _sha256(assets[name]) for name in _files_of(assets)
-            }
-        return manifest
+        """What its `policy.json` holds."""
+        return bundle_files.manifest(vars(self))
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        require_unused(Path(folder))
-        with atomically(Path(folder)) as scratch:
-            scratch.mkdir()
-            (scratch / MANIFEST).write_text(json.dumps(self.manifest(), indent=1) + "\n")
-            for name, network in self.networks.items():
-                (scratch / f"{name}.onnx").write_bytes(network.data)
-            for name in _files_of(self.assets):
-                (scratch / ASSET_FILES[name]).write_bytes(self.assets[name])
+        """Write it to a new or empty folder, whole or not at all."""
+        bundle_files.write(Path(folder), vars(self))
         return Path(folder)
 
     @classmethod
     def load(cls, folder: Path) -> "Bundle":
-        try:
-            fields = dict(json.loads(_read(folder, MANIFEST, _MAX_MANIFEST_BYTES)))
-            check_version(MANIFEST, fields.pop("format_version"), FORMAT_VERSION)
-            fields["robot"] = find_robot(dict(fields["robot"]))  # and never a profile's path
-            fields["camera"] = Camera(**fields["camera"])
-            fields["env_keywords"] = dict(fields.get("env_keywords", {}))
-            fields["networks"] = {
-                n: _read_network(folder, n, sha) for n, sha in fields["networks"].items()
-            }
-            fields["origin"] = dict(fields.get("origin") or {})
-            assets = fields["assets"] = dict(fields.get("assets", {}))
-            for name in _files_of(assets):
-                assets[name] = _read_checked(
-                    folder, ASSET_FILES[name], assets[name], MAX_ASSET_BYTES
-                )
-            return cls(**fields)
-        except KeyError as error:
-            raise UsageError(
-                f"cannot load the bundle {folder}: {MANIFEST} lacks {error}"
-            ) from error
-        except json.JSONDecodeError as error:
-            raise UsageError(
-                f"cannot load the bundle {folder}: {MANIFEST} is not JSON: {error}"
-            ) from error
-        except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
-            raise UsageError(f"cannot load the bundle {folder}: {error}") from error
-
-
-def _files_of(assets: Assets) -> list[str]:
-    return [name for name in ASSET_FILES if assets.get(name) is not None]
-
-
-def _read(folder: Path, name: str, limit_bytes: int) -> bytes:
-    if (folder / name).resolve().parent != folder.resolve():
-        raise UsageError(f"{name} is a link that leads out of the folder")
-    return read_limited(folder / name, limit_bytes)
-
-
-def _read_checked(folder: Path, name: str, sha256: str, limit_bytes: int) -> bytes:
-    data = _read(folder, name, limit_bytes)
-    if _sha256(data) != sha256:
-        raise UsageError(
-            f"{name} is damaged or was replaced: its checksum differs from {MANIFEST}'s"
-        )
-    return data
-
-
-def _read_network(folder: Path, name: str, sha256: str) -> OnnxModel:
-    if not name.isidentifier():
-        raise UsageError(f"{name!r} is not a network's name")
-    file = f"{name}.onnx"
-    return OnnxModel(_read_checked(folder, file, sha256, MAX_NETWORK_BYTES), file)
-
-
-def _sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+        """From the folder that holds its `policy.json`. `load_policy` also finds one by name."""
+        with bundle_files.errors_named(folder):
+            return cls(**bundle_files.read(folder))

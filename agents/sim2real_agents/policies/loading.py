@@ -7,7 +7,8 @@ from sim2real_envs.errors import UsageError
 from sim2real_envs.registry import find_task
 from sim2real_wrappers.boards.letters import BoardReader
 
-from .bundle import MANIFEST, Bundle
+from .bundle import Bundle
+from .bundle_files import MANIFEST
 from .onnx_model import OnnxModel, Segmenter
 from .policy import Controller, Expert, Policy
 

@@ -37,6 +37,8 @@ _BLANK_POINTS = np.dstack(np.meshgrid(np.linspace(280, 440, 12), [140, 180, 220,
 
 
 class Reading(NamedTuple):
+    """What one board says: its heading and its clue."""
+
     context: str
     clue: str
     weights: np.ndarray | None = None
@@ -44,6 +46,7 @@ class Reading(NamedTuple):
 
 
 def sample(picture: np.ndarray, homography: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The picture's values at these points of a plate's template."""
     spots = cv2.perspectiveTransform(points, homography)
     return cv2.remap(picture, spots, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 

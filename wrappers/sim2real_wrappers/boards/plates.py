@@ -18,12 +18,15 @@ _TOP, _RIGHT, _BOTTOM, _LEFT = range(4)
 
 
 class Plate(NamedTuple):
+    """Where a board's plate lies in a picture."""
+
     picture_from_template: np.ndarray
     visible_px: tuple[float, float]
     """The columns of the template that are in the picture."""
 
 
 def blueness(picture: np.ndarray) -> np.ndarray:
+    """Blue less green, which is high on a board's frame and its letters."""
     return picture[..., 2].astype(np.int16) - picture[..., 1]
 
 

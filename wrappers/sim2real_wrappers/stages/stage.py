@@ -69,6 +69,8 @@ class _HandsSettingsOn:
 
 
 class StageWrapper(_HandsSettingsOn, gym.ObservationWrapper):
+    """Makes any `Stage` a wrapper of a single env: `StageWrapper(env, MyStage())`."""
+
     def __init__(self, env: gym.Env, stage: Stage) -> None:
         if isinstance(env, VectorEnv):
             raise UsageError(f"this is a batch: use sim2real_wrappers.vector.{type(self).__name__}")
@@ -90,6 +92,8 @@ def _batch_of(observation: Any) -> Any:
 
 
 class VectorStageWrapper(_HandsSettingsOn, VectorWrapper):
+    """Makes any `Stage` a wrapper of a vector env, and resets it as each world restarts."""
+
     def __init__(self, env: VectorEnv, stage: Stage) -> None:
         if not isinstance(env, VectorEnv):
             raise UsageError(f"this is a single env: use sim2real_wrappers.{type(self).__name__}")

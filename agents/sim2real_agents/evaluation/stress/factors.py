@@ -13,6 +13,8 @@ from ...policies.policy import Policy
 
 
 class Factor(NamedTuple):
+    """One way in which a robot may differ, and the values to try."""
+
     name: str
     unit: str
     nominal: float

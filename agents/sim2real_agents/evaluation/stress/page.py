@@ -22,6 +22,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 285, 18, 118
 
 
 def page(name: str, report: Report) -> str:
+    """The HTML of a report on the policy of that name."""
     trials = {"As trained": report.nominal} | {_TITLES[k]: t for k, t in report.others.items()}
     rows = "".join(f"<tr><th>{title}<td>{escape(str(trial))}" for title, trial in trials.items())
     sections = "".join(map(_section, sorted(report.curves, key=lambda curve: curve.mean_rate)))
@@ -30,11 +31,11 @@ def page(name: str, report: Report) -> str:
 <title>Transfer report: {escape(name)}</title><style>{_STYLE}</style>
 <h1>Transfer report: {escape(name)}</h1>
 <p class="verdict">{escape(report.verdict)}</p><table>{rows}</table><main>{sections}</main>
-<footer>Each point is {report.nominal.episodes} runs on the same seeds, with its 95% interval. One
-factor changes at a time, on top of the usual randomisation, and the policy is not told. The hollow
-point is as trained. Green is the safe range, where success stays at {SAFE_SHARE:.0%} of that or
-more. On a robot, the bridge corrects the gains, tilt and field of view that its profile states. It
-cannot correct height or latency.</footer></html>
+<footer>Each point is {report.nominal.episodes} episodes on the same seeds, with its 95% interval.
+One factor changes at a time, on top of the usual randomisation, and the policy is not told. The
+hollow point is as trained. Green is the safe range, where success stays at {SAFE_SHARE:.0%} of that
+or more. On a robot, the bridge corrects the gains, tilt and field of view that its profile states.
+It cannot correct height or latency.</footer></html>
 """
 
 
@@ -45,6 +46,8 @@ def _section(curve: Curve) -> str:
     if curve.robot_value is not None:
         side = "inside" if low <= curve.robot_value <= high else "outside"
         text += f" Your robot's {factor.text(curve.robot_value)} is {side} that."
+    for refused, why in curve.refusals.items():
+        text += escape(f" At {factor.text(refused)} it was {why}.")
     value, worst = min(curve.trials.items(), key=lambda item: item[1].rate)
     failure = "" if worst.failure is None else _figure(worst.failure, factor.text(value))
     title = factor.name.capitalize()
@@ -77,7 +80,7 @@ def _chart(curve: Curve) -> str:
     parts.append(f'<polyline points="{line}" fill="none" stroke="#1f5fa8" stroke-width="2"/>')
     for value in values:
         trial, fill = curve.trials[value], "white" if value == curve.factor.nominal else "#1f5fa8"
-        bottom, top = map(y, trial.interval if trial.episodes else (0, 0))
+        bottom, top = map(y, trial.interval)
         parts += [
             f'<path d="M{x(value)} {bottom}V{top}" stroke="#8fb0d6"/>',
             f'<circle cx="{x(value)}" cy="{y(trial.rate)}" r="4" fill="{fill}" stroke="#1f5fa8">',

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ _BULLET_SHARE = 1 / 6
 
 
 class Trial(NamedTuple):
-    """The same seeds under one condition."""
+    """The same seeds under one condition. One that was refused has no episodes, and no rate."""
 
     successes: int
     episodes: int
@@ -34,7 +35,7 @@ class Trial(NamedTuple):
 
     @property
     def rate(self) -> float:
-        return self.successes / max(self.episodes, 1)
+        return self.successes / self.episodes
 
     @property
     def interval(self) -> list[float]:
@@ -45,9 +46,12 @@ class Trial(NamedTuple):
 
 
 class Curve(NamedTuple):
+    """Success along one factor."""
+
     factor: Factor
     trials: dict[float, Trial]
-    """By value, the nominal one included."""
+    """Those that ran, by value, the nominal one included."""
+    refusals: dict[float, str]
     robot_value: float | None
 
     @property
@@ -55,28 +59,33 @@ class Curve(NamedTuple):
         values = [self.factor.nominal]
         for ladder in self.factor.ladders:
             for value in ladder:
-                if self.trials[value].rate < SAFE_SHARE * self.trials[values[0]].rate:
+                if value in self.refusals or not self._is_safe(value):
                     break
                 values.append(value)
         return min(values), max(values)
 
     @property
     def mean_rate(self) -> float:
-        return float(np.mean([t.rate for v, t in self.trials.items() if v != self.factor.nominal]))
+        """Away from the nominal value, unless nothing else could run."""
+        others = [trial.rate for v, trial in self.trials.items() if v != self.factor.nominal]
+        return float(np.mean(others or self.trials[self.factor.nominal].rate))
 
     @property
     def first_unsafe(self) -> float | None:
-        low, high = self.safe_range
-        edges = [
-            next((v for v in ladder if not low <= v <= high), None)
+        """The worse of the first values on each ladder at which the policy fails."""
+        unsafe = (
+            [v for v in ladder if v in self.trials and not self._is_safe(v)][:1]
             for ladder in self.factor.ladders
-        ]
-        return min(
-            (v for v in edges if v is not None), key=lambda v: self.trials[v].rate, default=None
         )
+        return min(chain(*unsafe), key=lambda v: self.trials[v].rate, default=None)
+
+    def _is_safe(self, value: float) -> bool:
+        return self.trials[value].rate >= SAFE_SHARE * self.trials[self.factor.nominal].rate
 
 
 class Report(NamedTuple):
+    """All that `stress` found."""
+
     nominal: Trial
     curves: list[Curve]
     others: dict[str, Trial]
@@ -93,7 +102,7 @@ class Report(NamedTuple):
         value: Any = curve.first_unsafe
         return (
             f"The weakest factor is {curve.factor.name}: at {curve.factor.text(value)} it succeeds "
-            f"in {curve.trials[value]} runs, against {self.nominal} at "
+            f"in {curve.trials[value]} episodes, against {self.nominal} at "
             f"{curve.factor.text(curve.factor.nominal)}."
         )
 
@@ -104,6 +113,7 @@ class Report(NamedTuple):
                 "values": sorted(curve.trials),
                 "success_rates": [curve.trials[value].rate for value in sorted(curve.trials)],
             }
+            | ({"refused": curve.refusals} if curve.refusals else {})
             | ({} if curve.robot_value is None else {"robot": curve.robot_value})
             for curve in self.curves
         }
@@ -139,20 +149,25 @@ def stress(
     }
     conditions |= {"robot": (episodes, {"robot": theirs})} if theirs else {}
     for factor in factors:
-        for value in (value for ladder in factor.ladders for value in ladder):
+        for value in chain(*factor.ladders):
             conditions[factor.name, value] = episodes, factor.keywords(value)
     jobs = [(policy, count, seed, keywords | changes) for count, changes in conditions.values()]
     trials = dict(zip(conditions, workers.map("stress", _try, jobs), strict=True))
-    nominal = trials["nominal"]
-    curves = [
-        Curve(
-            factor,
-            {factor.nominal: nominal}
-            | {v: trials[factor.name, v] for each in factor.ladders for v in each},
-            factor.of_robot(theirs) if theirs and factor.of_robot else None,
+    if (nominal := trials["nominal"]).refusal:
+        raise UsageError(f"the policy cannot run even as it was trained, and was {nominal}")
+    curves = []
+    for factor in factors:
+        tried = {factor.nominal: nominal} | {
+            value: trials[factor.name, value] for value in chain(*factor.ladders)
+        }
+        curves.append(
+            Curve(
+                factor,
+                {value: trial for value, trial in tried.items() if not trial.refusal},
+                {value: trial.refusal for value, trial in tried.items() if trial.refusal},
+                factor.of_robot(theirs) if theirs and factor.of_robot else None,
+            )
         )
-        for factor in factors
-    ]
     return Report(
         nominal, curves, {name: trials[name] for name in ("pybullet", "robot") if name in trials}
     )
@@ -161,9 +176,7 @@ def stress(
 def _try(policy: Policy, count: int, seed: int, keywords: dict[str, Any]) -> Trial:
     if keywords.get("backend") == "pybullet" and not find_spec("pybullet"):
         return Trial(0, 0, refusal="not run, because PyBullet is not installed")
-    if (
-        not policy.uses_truth
-    ):  # its networks are the work, and a batch runs until its last has ended
+    if not policy.uses_truth:  # networks are the work, and a batch runs until its last has ended
         keywords = keywords | {"num_envs": 1}
     try:
         episodes: list[Episode] = run_episodes(policy, count, seed, **keywords)

@@ -8,9 +8,9 @@ demo: .venv/.train  ## Train a line follower, fly it and save a video under runs
 
 # The ROS tests time their stops, so they run apart. Most of them mostly wait, and can go in pairs.
 test: .venv/.all
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --ignore tests/ros
-	$(BIN)/pytest -n 2 --dist worksteal tests/ros -k 'not teleop'
-	$(BIN)/pytest tests/ros -k teleop
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --ignore tests/bridges/ros
+	$(BIN)/pytest -n 2 --dist worksteal tests/bridges/ros -k 'not teleop'
+	$(BIN)/pytest tests/bridges/ros -k teleop
 
 lint: .venv/.all
 	$(BIN)/ruff check .

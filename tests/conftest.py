@@ -2,11 +2,11 @@ import json
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from checkout import ROOT
 from sim2real_agents import load_policy
 from sim2real_agents.jobs import workers
 from sim2real_cli.main import main
@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared_data():
     """Pictures that the project may not ship, in `shared/data` beside the checkout."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
         pytest.skip(f"the evaluation pictures are not in {folder}")
     return folder

@@ -5,7 +5,6 @@ import json
 import re
 import runpy
 import shlex
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -13,13 +12,12 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
 import sim2real_envs
+from checkout import EXAMPLES, GATES, ROOT
 from sim2real_agents import evaluate, load_policy
 from sim2real_cli.main import _parse
 from sim2real_envs.registry import find_task, task_type
 
-ROOT = Path(__file__).parents[1]
-EXAMPLES, PAGES = ROOT / "examples", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-GATES = EXAMPLES / "gates.py"
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def blocks(page, language):

@@ -7,10 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from test_calibrate import noisy, write_drive
 
-ROOT = Path(__file__).parents[1]
+from checkout import ROOT
+
 PYTHON, UNITY_PYTHON = (ROOT / f".venv-oldest{end}/bin/python" for end in ("", "-unity"))
 
 
@@ -61,10 +61,10 @@ def test_the_expert_flies_in_pybullet():
     assert sim2real(f"{words} --episodes 1")["success_rate"] == 1
 
 
-@pytest.mark.parametrize("folder", ["recordings", "cluster"])
-def test_the_tests_of_videos_bags_and_ray_pass(folder):
+@pytest.mark.parametrize("part", ["bridges/recordings", "agents/jobs/test_cluster.py"])
+def test_the_tests_of_videos_bags_and_ray_pass(part):
     words = "-m", "pytest", "-p", "no:cacheprovider", "--basetemp", "inner"
-    subprocess.run([PYTHON, *words, ROOT / "tests" / folder], check=True, timeout=600)
+    subprocess.run([PYTHON, *words, ROOT / "tests" / part], check=True, timeout=600)
 
 
 def test_a_drive_is_calibrated():

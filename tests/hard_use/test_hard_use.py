@@ -13,10 +13,11 @@ import psutil
 import pytest
 from PIL import Image
 
+from checkout import ROOT
 from sim2real_cli.main import main
 from sim2real_envs.files import read_picture
 
-HERE, ROOT = Path(__file__).parent, Path(__file__).parents[2]
+HERE = Path(__file__).parent
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's limits")
 
 

@@ -1,16 +1,13 @@
-from pathlib import Path
-
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+from checkout import ROOT
 from sim2real_agents.evaluation.masks import iou
 from sim2real_agents.evaluation.video import read_video
 from sim2real_envs import TASKS
-
-ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from checkout import ROOT
+
 HERE = Path(__file__).parent
-ROS2_PYTHON = HERE.parents[1] / ".venv-ros2" / "bin" / "python"
+ROS2_PYTHON = ROOT / ".venv-ros2" / "bin" / "python"
 WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])  # two at once share no domain
 
 

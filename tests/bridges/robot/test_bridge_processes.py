@@ -14,10 +14,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from checkout import EXAMPLES
 from sim2real_bridges import RobotBridge, RobotFault, SimulatedDriver
 from sim2real_envs import UsageError
 
-PROFILE = Path(__file__).parents[2] / "examples" / "raspberry_pi" / "robot.toml"
+PROFILE = EXAMPLES / "raspberry_pi" / "robot.toml"
 USERS_FILE = f"""
 import ctypes, json, os, pathlib, resource, sys, time
 sys.path.append({str(Path(__file__).parent)!r})

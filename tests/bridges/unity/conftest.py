@@ -8,6 +8,8 @@ import numpy as np
 import psutil
 import pytest
 
+from checkout import ROOT
+
 HERE = Path(__file__).parent
 
 
@@ -39,7 +41,7 @@ def mark_children(tmp_path, monkeypatch):
 
 @pytest.fixture
 def reference_python():
-    python = HERE.parents[1] / ".venv-unity" / "bin" / "python"
+    python = ROOT / ".venv-unity" / "bin" / "python"
     if not python.exists():
         (pytest.fail if os.environ.get("SIM2REAL_REQUIRE_ALL") else pytest.skip)(
             "mlagents-envs is not installed: run make unity-test-venv"

@@ -2,7 +2,6 @@
 
 import math
 import time
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,11 +10,12 @@ from gpiozero import Device
 from gpiozero.pins.mock import MockFactory, MockPWMPin
 from puppet import Puppet
 
+from checkout import EXAMPLES
 from sim2real_bridges import Command, RobotFault, VideoCamera
 from sim2real_bridges.drivers.users import driver_in_file
 from sim2real_envs import UsageError
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "raspberry_pi"
+RASPBERRY_PI = EXAMPLES / "raspberry_pi"
 CALIBRATION = """image_width: 160
 image_height: 120
 camera_name: narrow_stereo
@@ -44,7 +44,7 @@ def video(tmp_path):
 
 
 def test_two_motors_keep_the_path_even_at_full_power(pins):
-    driver = driver_in_file(f"{EXAMPLES}/two_motors.py:TwoMotors")()
+    driver = driver_in_file(f"{RASPBERRY_PI}/two_motors.py:TwoMotors")()
     driver.take_control()
     for command, duties in [
         (Command(0.3), [0.5, 0, 0.5, 0]),
@@ -58,7 +58,7 @@ def test_two_motors_keep_the_path_even_at_full_power(pins):
 
 
 def test_the_car_steers_for_the_arc_and_stops_in_neutral(pins):
-    driver = driver_in_file(f"{EXAMPLES}/servo_and_esc.py:Car")()
+    driver = driver_in_file(f"{RASPBERRY_PI}/servo_and_esc.py:Car")()
     driver.take_control()
 
     def pulses_ms():
@@ -79,11 +79,11 @@ def test_an_example_is_deployed_on_a_calibrated_camera(cli, video, tmp_path, mon
     monkeypatch.setenv("GPIOZERO_MOCK_PIN_CLASS", "mockpwmpin")
     (tmp_path / "lens.yaml").write_text(CALIBRATION)
     (tmp_path / "mine.py").write_text(
-        (EXAMPLES / "two_motors.py").read_text()
+        (RASPBERRY_PI / "two_motors.py").read_text()
         + f"make = lambda: TwoMotors({str(video)!r}, {str(tmp_path / 'lens.yaml')!r})\n"
         + "act = lambda picture: [1, 0]\n"
     )
-    options = "--robot", EXAMPLES / "robot.toml", "--driver", f"{tmp_path}/mine.py:make"
+    options = "--robot", RASPBERRY_PI / "robot.toml", "--driver", f"{tmp_path}/mine.py:make"
     summary = cli("deploy", f"{tmp_path}/mine.py:act", *options, "--max-distance", 0.2)
     assert summary["stopped_by"] == "max distance"
 

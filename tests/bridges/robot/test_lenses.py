@@ -3,12 +3,12 @@
 import re
 import shlex
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from checkout import GATES
 from sim2real_bridges import RosBridge
 from sim2real_bridges.profile import load_profile
 from sim2real_bridges.robot.advice import training_advice
@@ -101,9 +101,8 @@ def test_the_advice_trains_the_same_policy_when_pasted():
 
 
 def test_the_advice_names_a_users_task_by_its_file_and_only_if_it_can_work(tmp_path):
-    gates = Path(__file__).parents[2] / "examples" / "gates.py"
-    assert "Nor can one be trained" in RosBridge("bebop", str(gates)).training_hint
+    assert "Nor can one be trained" in RosBridge("bebop", str(GATES)).training_hint
     (tmp_path / "ahead.toml").write_text(
         SHIPPED["bebop"].read_text().replace("pitch_deg = 83", "pitch_deg = 0")
     )
-    assert f"train {gates} --robot" in RosBridge(tmp_path / "ahead.toml", str(gates)).training_hint
+    assert f"train {GATES} --robot" in RosBridge(tmp_path / "ahead.toml", str(GATES)).training_hint

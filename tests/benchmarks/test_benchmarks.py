@@ -1,12 +1,11 @@
 """The benchmarks that span tasks. Each task's own are tested beside it."""
 
-from pathlib import Path
-
 from PIL import Image
 
+from checkout import ROOT
 from sim2real_benchmarks import manual, speed, timing, transfer
 
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+PAGE = ROOT / "docs" / "benchmarks.md"
 
 
 def test_the_page_of_figures_is_what_the_stored_results_give():

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -11,12 +10,12 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector.utils import batch_space
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from checkout import GATES
 from sim2real_envs import TASKS, UsageError
 from sim2real_envs.registry import find_task
 from sim2real_wrappers import FrameStack, SB3VecEnv, vector
 
 LINE, SMALL = TASKS["line"], {"image_size": (16, 16)}
-GATES = str(Path(__file__).parents[1] / "examples" / "gates.py")
 
 
 def steps_at_rest(env):
@@ -28,7 +27,7 @@ def steps_at_rest(env):
     return steps
 
 
-@pytest.mark.parametrize("task", ["line", "campus", "detective", GATES])
+@pytest.mark.parametrize("task", ["line", "campus", "detective", str(GATES)])
 def test_every_task_takes_a_longer_or_shorter_time_limit(task):
     env_id, calm = TASKS[find_task(task)], {"randomize": 0, **SMALL}
     calm |= {"campus": {"obstacles": 0, "maps": 4}}.get(task, {})

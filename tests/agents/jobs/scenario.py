@@ -1,4 +1,4 @@
-"""Runs in namespaces of its own: `scenario.py FOLDER`. It prints what two Ray nodes gave."""
+"""`scenario.py FOLDER GATES SWEEP...`, in namespaces of its own, prints what two Ray nodes gave."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-FOLDER, ADDRESS = Path(sys.argv[1]), "127.0.0.1:6399"
+FOLDER, GATES, ADDRESS = Path(sys.argv[1]), sys.argv[2], "127.0.0.1:6399"
 RAY = str(Path(sys.executable).with_name("ray"))
 NODE = "--block --num-cpus=1 --node-ip-address=127.0.0.1 --object-store-memory=100000000"
 HEAD = "--head --port=6399 --include-dashboard=false --disable-usage-stats"
@@ -42,11 +42,10 @@ for index, options in enumerate([HEAD, f"--address={ADDRESS}"]):
 (FOLDER / "dying.py").write_text(CONTROLLER.format(mark=str(FOLDER / "died")))
 evaluation = "eval", f"{FOLDER}/dying.py:act", "--episodes", 40, "--set", "image_size=16,16"
 results = {"eval": [sim2real(*evaluation, "--ray", ADDRESS), sim2real(*evaluation)]}
-gates = Path(__file__).parents[2] / "examples" / "gates.py"
-stress = "stress", "expert", "--task", gates, "--episodes", 2, "--set", "image_size=16,16"
+stress = "stress", "expert", "--task", GATES, "--episodes", 2, "--set", "image_size=16,16"
 results["stress"] = [
     sim2real(*stress, "--out", FOLDER / "far.html", "--ray", ADDRESS)["factors"],
     sim2real(*stress, "--out", FOLDER / "near.html")["factors"],
 ]
-results["train"] = sim2real(*sys.argv[2:], "--out", FOLDER / "far", "--ray", ADDRESS)
+results["train"] = sim2real(*sys.argv[3:], "--out", FOLDER / "far", "--ray", ADDRESS)
 print(json.dumps(results))

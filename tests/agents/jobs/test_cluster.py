@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from checkout import GATES
 from sim2real_agents import load_policy
 
 SWEEP = shlex.split(
@@ -24,7 +25,7 @@ def test_two_ray_nodes_give_what_this_machine_does_though_a_worker_is_killed(
 ):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("a network namespace needs Linux, root and iproute2")
-    scenario = [sys.executable, Path(__file__).with_name("scenario.py"), tmp_path, *SWEEP]
+    scenario = [sys.executable, Path(__file__).with_name("scenario.py"), tmp_path, GATES, *SWEEP]
     results = json.loads(subprocess.check_output([*ISOLATED, *scenario], timeout=500))
     assert (tmp_path / "died").exists()
     assert results["eval"][0] == results["eval"][1]

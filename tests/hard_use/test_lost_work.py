@@ -225,18 +225,8 @@ def zeroed_code(data):
     return data[:start] + bytes(64) + data[start + 64 :]
 
 
-@pytest.mark.parametrize(
-    ("suffix", "damage"),
-    [
-        ("nbc", lambda data: b""),
-        ("nbc", lambda data: data[:-99]),
-        ("nbc", zeroed_code),
-        ("nbi", lambda data: b""),
-        ("nbi", lambda data: bytes(len(data))),
-        ("2.nbc", None),
-    ],
-)
-def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path, monkeypatch, suffix, damage):
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-99], zeroed_code, None])
+def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path, monkeypatch, damage):
     def hits():
         function = kernel(doubled)
         assert (function(21), function(0.25)) == (42, 0.5)
@@ -244,8 +234,7 @@ def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path, monkeypatch, su
 
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     assert hits() == 0
-    path = min(tmp_path.rglob(f"*.{suffix}"))
-    other = min(tmp_path.rglob("*.nbc"))  # whole, but for other arguments
+    path, other = tmp_path.rglob("*.nbc")  # the other is whole, but for other arguments
     path.write_bytes(damage(path.read_bytes()) if damage else other.read_bytes())
     assert hits() < 2
     assert hits() == 2
@@ -253,7 +242,8 @@ def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path, monkeypatch, su
 
 def test_a_command_runs_with_a_damaged_cache_on_a_full_disk(cli, tmp_path):
     cli(*(words := ("eval", "expert", "--episodes", "1", "--set", "image_size=16,16")))
-    cache = Path(simulator._act.stats.cache_path).parent
-    script = f"""cp -r {cache} disk; truncate -s 0 disk/*/*/simulator._act-*.nbc
+    cache = Path(simulator._act.stats.cache_path)
+    used = f"find {cache} -name '*.nbc' -newer {tmp_path}"  # a whole cache may not fit
+    script = f"""mkdir disk/{cache.name}; cp $({used}) disk/*/; truncate -s 0 disk/*/_act-*.nbc
         cat /dev/zero > disk/filler || true; NUMBA_CACHE_DIR=disk sim2real {shlex.join(words)}"""
     assert on_small_disk(tmp_path, "32m", script).count("cannot write to disk") == 1

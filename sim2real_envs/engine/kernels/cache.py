@@ -1,8 +1,11 @@
-"""Numba's cache on disk, made safe: whatever is damaged or cannot be written is compiled again."""
+"""Kernels' machine code on disk: whatever is stale, damaged or unwritable is compiled again."""
 
 import hashlib
 import logging
+import os
 import pickle
+import tempfile
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,64 +13,84 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
+from ...files import atomically
+from .fingerprint import fingerprint
 
-@cache
-def _sources_digest() -> str:
-    """Numba misses edits to a callee in another file."""
-    digest = hashlib.sha256(b"checked" * bool(numba.config.BOUNDSCHECK))
-    for source in sorted(Path(__file__).parents[2].rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]
+_SETTINGS = "BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"
+_KEPT_UNUSED_S = 30 * 24 * 3600
 
 
-class KernelCache(FunctionCache):
-    """Raises `RuntimeError` if no folder can be written."""
+class KernelCache(NullCache):
+    """One file for each version of a kernel's code and each set of argument types.
 
-    def __init__(self, function: Any) -> None:
-        theirs = numba.config.CACHE_DIR
-        self._root = Path(theirs or platformdirs.user_cache_path("sim2real-envs"))
-        numba.config.CACHE_DIR = str(self._root / _sources_digest())  # Numba reads it only now
-        try:
-            super().__init__(function)
-        finally:
-            numba.config.CACHE_DIR = theirs
-        self._cache_file: Any = _CheckedFiles(self._cache_file)
+    It stands in for Numba's cache, which goes by paths and line numbers, and misses an edit to a
+    callee in another file.
+    """
+
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher = dispatcher
+        self._root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("sim2real-envs"))
+
+    @property
+    def cache_path(self) -> Path | None:
+        return _writable_folder(self._root)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        if path := self._path(signature):
+            with suppress(OSError):
+                stored = path.read_bytes()
+                if stored[:32] == _checksum(path, entry := stored[32:]):
+                    with suppress(OSError):  # another user's
+                        os.utime(path)
+                    return CompileResult._rebuild(context, *pickle.loads(entry))
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        path = self._path(signature)
+        if not path or compiled.library.has_dynamic_globals:  # addresses in this process
+            return
+        _delete_unused(path.parent)
+        entry = dumps(compiled._reduce())
         try:
-            super().save_overload(signature, compiled)
+            with atomically(path) as scratch:
+                scratch.write_bytes(_checksum(path, entry) + entry)
         except OSError as error:
             _warn_once(f"cannot write to {self._root}: {error.strerror}")
 
-
-class _CheckedFiles:
-    """Entries carry their key and a checksum, because wrong machine code loads without an error."""
-
-    def __init__(self, files: Any) -> None:
-        self._files, self.flush = files, files.flush
-
-    def load(self, key: Any) -> Any:
-        with suppress(Exception):  # a damaged pickle can raise anything
-            checksum, entry = self._files.load(key)
-            if checksum == _checksum(entry):
-                stored_key, compiled = pickle.loads(entry)
-                return compiled if stored_key == key else None
-        return None
-
-    def save(self, key: Any, compiled: Any) -> None:
-        entry = dumps((key, compiled))
-        try:
-            self._files._load_index()
-        except Exception:  # a damaged index would refuse every new entry
-            self.flush()
-        self._files.save(key, (_checksum(entry), entry))
+    def _path(self, signature: Any) -> Path | None:
+        if not self.cache_path:
+            return None
+        settings = [getattr(numba.config, name) for name in _SETTINGS]
+        processor = self._dispatcher.targetctx.codegen().magic_tuple()
+        key = fingerprint(self._dispatcher, signature, settings, processor)
+        return self.cache_path / f"{self._dispatcher.__name__}-{key[:32]}.nbc"
 
 
-def _checksum(entry: bytes) -> bytes:
-    return hashlib.sha256(_sources_digest().encode() + entry).digest()
+@cache
+def _writable_folder(root: Path) -> Path | None:
+    for folder in (root / "sim2real-kernels", Path(__file__).parent / "__pycache__"):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
+
+
+def _delete_unused(folder: Path) -> None:
+    for path in folder.glob("*.nbc"):
+        with suppress(OSError):  # another process was first
+            if path.stat().st_mtime < time.time() - _KEPT_UNUSED_S:
+                path.unlink()
+
+
+def _checksum(path: Path, entry: bytes) -> bytes:
+    """Of the name too, because wrong machine code loads without an error."""
+    return hashlib.sha256(path.name.encode() + entry).digest()
 
 
 @cache

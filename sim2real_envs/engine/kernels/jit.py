@@ -1,7 +1,6 @@
 """How kernels are compiled and cached."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numba
@@ -18,8 +17,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder can be written
-        dispatcher._cache = KernelCache(function)  # where `cache=True` would put Numba's own
+    dispatcher._cache = KernelCache(dispatcher)  # where `cache=True` would put Numba's own
     return dispatcher
 
 

@@ -117,7 +117,7 @@ def _overload_operator(python_operator: Any, operation: Any) -> None:
         return None
 
 
-for _operator, _operation in {
+_OPERATORS = {  # a name of its own puts it in the fingerprint of kernels
     operator.add: _arithmetic("add"),
     operator.sub: _arithmetic("sub"),
     operator.mul: _arithmetic("mul"),
@@ -129,7 +129,8 @@ for _operator, _operation in {
     operator.rshift: _arithmetic("lshr"),
     operator.lt: _comparison("<"),
     operator.gt: _comparison(">"),
-}.items():
+}
+for _operator, _operation in _OPERATORS.items():
     _overload_operator(_operator, _operation)
 
 minimum, maximum = _choice("<"), _choice(">")

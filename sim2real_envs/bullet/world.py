@@ -158,6 +158,6 @@ def _view_matrix(camera: Camera, body: Record) -> list[float]:
 
 def _projection_matrix(camera: Camera, zoom: float) -> list[float]:
     """TinyRenderer samples each pixel at its lower left corner, so the view shifts half a pixel."""
-    half_sides = NEAR_M * np.tan(np.radians(camera.fov_deg) / 2) / zoom
+    half_sides = NEAR_M * camera.tan_half_fov / zoom
     (x, y), (dx, dy) = half_sides, half_sides / camera.size[::-1]
     return pybullet.computeProjectionMatrix(dx - x, dx + x, dy - y, dy + y, NEAR_M, FAR_M)

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from ..engine.kernels.geometry import rotation_matrix
-from ..engine.render.camera import Camera
+from ..engine.render.camera import Camera, tan_half
 from ..engine.render.renderer import Renderer
 from ..engine.simulator import Simulator
 from .actors import MOST_ACTORS
@@ -86,7 +86,7 @@ class Studio:
         simulator.reset(simulator.everyone)
         body = simulator.worlds.bodies[0]
         heading = float(body["angles"][2])
-        zoom = 1 / math.tan(math.radians(rng.uniform(*_FOVS_DEG) / 2))
+        zoom = 1 / float(tan_half(rng.uniform(*_FOVS_DEG)))
         body["zoom_error"], body["mount_twist"] = zoom - 1, 0
         body["mount_shift"] = 0, 0, rng.uniform(*_HEIGHTS_M)
         body["angles"][2] += rng.normal(0, 0.6) * (rng.random() < 0.5)

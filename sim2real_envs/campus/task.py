@@ -145,7 +145,7 @@ class CampusDriving(Task, checked=False):
         """The camera, the mask and the map, side by side."""
         colours, frames = super().render(simulator), []
         masks = self.palette().take(simulator.first_camera("labels", simulator.everyone), 0)
-        across, down = np.tan(np.radians(next(iter(simulator.cameras.values())).fov_deg) / 2)
+        across, down = next(iter(simulator.cameras.values())).tan_half_fov
         for index, views in enumerate(zip(colours, masks, strict=True)):
             above = self.from_above(simulator.worlds, index)
             size = 16 * max(1, round(len(above) * across / down / 16)), len(above)

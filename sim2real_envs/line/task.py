@@ -94,7 +94,7 @@ class LineFollowing(Task, checked=False):
             return "none"
         rows, columns = (rows + 0.5) / mask.shape[0], (columns + 0.5) / mask.shape[1]
         tilt = math.tan(math.radians(min(camera.mount.pitch_deg, 89)))
-        horizon = max(0.5 - tilt / math.tan(math.radians(camera.fov_deg[1]) / 2) / 2, 0)
+        horizon = max(0.5 - tilt / camera.tan_half_fov[1] / 2, 0)
         stops_short = rows.min() > horizon + 0.3 * (1 - horizon)
         leaves_aside = np.abs(columns - 0.5).max() > 0.48
         return "ends" if stops_short and rows.max() > 0.95 and not leaves_aside else "ahead"

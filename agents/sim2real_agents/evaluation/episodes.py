@@ -137,7 +137,7 @@ class _Log:
     def _view(self, world: int) -> np.ndarray | None:
         if self._simulator is None:
             return None
-        across, down = np.tan(np.radians(self._base.camera.fov_deg) / 2)
+        across, down = self._base.camera.tan_half_fov
         picture = self._simulator.first_camera("colour", np.array([world]))[world]
         return resized(picture, (_VIEW_PX, round(_VIEW_PX * across / down)))
 

@@ -1,6 +1,5 @@
 """What a detective's bundle needs besides a driver: its cameras, and a reader."""
 
-import math
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,8 +15,7 @@ _PAPER_SIZE = (150, 200)
 
 def _cropped(camera: Camera, width_px: int) -> Camera:
     """With square pixels, and no taller than fits in a 4:3 picture. Above and below tell little."""
-    across, down = (math.tan(math.radians(angle) / 2) for angle in camera.fov_deg)
-    rows = min(_DRIVER_ROWS, int(_DRIVER_PX * down / across + 1e-6))
+    rows = min(_DRIVER_ROWS, int(_DRIVER_PX / camera.aspect_ratio + 1e-6))
     return Camera((rows * width_px // _DRIVER_PX, width_px), camera.fov_deg[0], camera.mount)
 
 
@@ -35,9 +33,7 @@ def with_reader(driver: Bundle, run: Run, letter_steps: int) -> Bundle:
         return replace(driver, stages=[*driver.stages, {"stage": "clues", "model": None}])
     letters, figures = learn_letters(run, letter_steps)
     view = driver.camera
-    shape = math.tan(math.radians(view.fov_deg[1]) / 2) / math.tan(
-        math.radians(view.fov_deg[0]) / 2
-    )
+    shape = view.tan_half_fov[1] / view.tan_half_fov[0]
     stages: list[dict[str, Any]] = [
         {"stage": "clues", "model": "letters"},
         {"stage": "camera", "camera": asdict(view)},

@@ -39,7 +39,7 @@ class Window:
         controller.init()
         pygame.display.set_caption(title)
         self._font = pygame.font.Font(size=21)
-        shape = np.tan(np.radians(camera.fov_deg) / 2)
+        shape = camera.tan_half_fov
         self._view = pygame.Rect(0, 0, *(1000 * shape).astype(int).tolist()).fit(_VIEW)
         self._buttons = {
             name: pygame.Rect(PAD.left + 153 * (i % 2), PAD.bottom + 12 + 32 * (i // 2), 147, 27)

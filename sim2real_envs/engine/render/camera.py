@@ -24,6 +24,11 @@ def check_size(size: Any, smallest_px: int) -> tuple[int, int]:
     return height, width
 
 
+def tan_half(angle_deg: Any) -> Any:
+    """Of one field of view or several: half the width that is seen at a distance of 1."""
+    return np.tan(np.radians(angle_deg) / 2)
+
+
 def resized(picture: np.ndarray, size: Sequence[int]) -> np.ndarray:
     """Of RGB, or of class ids, which are never averaged."""
     smooth = cv2.INTER_AREA if size[1] < picture.shape[1] else cv2.INTER_LINEAR
@@ -82,7 +87,7 @@ class Camera:
             raise UsageError(f"fov_deg is one angle or (horizontal, vertical), got {fov_deg!r}")
         angles = [check_range("fov_deg", angle, 1, 170) for angle in np.atleast_1d(fov_deg)]
         if len(angles) == 1:
-            half_height = math.tan(math.radians(angles[0]) / 2) * height / width
+            half_height = tan_half(angles[0]) * height / width
             angles.append(math.degrees(2 * math.atan(half_height)))
         if not isinstance(mount, Mount):
             mount = Mount(**mount) if isinstance(mount, dict) else Mount(*mount)
@@ -94,7 +99,7 @@ class Camera:
 
     def zoomed(self, factors: Any) -> "Camera":
         """With a view so many times as wide, at any distance."""
-        slopes = factors * np.tan(np.radians(self.fov_deg) / 2)
+        slopes = factors * self.tan_half_fov
         return replace(self, fov_deg=tuple(np.degrees(2 * np.arctan(slopes)).tolist()))
 
     def moved_as(self, before: "Camera", after: "Camera") -> "Camera":
@@ -102,16 +107,24 @@ class Camera:
         if (before.mount, before.fov_deg) == (after.mount, after.fov_deg):
             return self
         change = np.subtract(astuple(after.mount), astuple(before.mount))
-        old, new = np.tan(np.radians([before.fov_deg, after.fov_deg]) / 2)
-        return replace(
-            self.zoomed(new / old), mount=Mount(*(change + astuple(self.mount)).tolist())
-        )
+        zoomed = self.zoomed(after.tan_half_fov / before.tan_half_fov)
+        return replace(zoomed, mount=Mount(*(change + astuple(self.mount)).tolist()))
+
+    @property
+    def tan_half_fov(self) -> np.ndarray:
+        """Half the width and half the height of what is seen at a distance of 1."""
+        return tan_half(self.fov_deg)
+
+    @property
+    def aspect_ratio(self) -> float:
+        """The view's width over its height, which is the picture's only if pixels are square."""
+        return float(np.divide(*self.tan_half_fov))
 
     @property
     def matrix(self) -> np.ndarray:
         """The intrinsic matrix, as in OpenCV and ROS: pixel centres lie at whole coordinates."""
         sides = np.array(self.size[::-1])
-        fx, fy = sides / 2 / np.tan(np.radians(self.fov_deg) / 2)
+        fx, fy = sides / 2 / self.tan_half_fov
         cx, cy = (sides - 1) / 2
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
 

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from sim2real_envs import Camera, Mount
 from sim2real_envs.engine.camera_env import camera_env
-from sim2real_envs.engine.render.camera import resized
+from sim2real_envs.engine.render.camera import resized, tan_half
 from sim2real_envs.errors import UsageError
 
 from .stage import AnyEnv, Stage, space_of, stages_of
@@ -46,7 +46,7 @@ class Lens:
 
     def widest_fov_deg(self) -> list[float]:
         """Of an undistorted view that is centred on the axis, and stays inside the picture."""
-        slopes = np.full(2, np.tan(np.radians(_WIDEST_DEG) / 2))
+        slopes = np.full(2, tan_half(_WIDEST_DEG))
         slopes *= [self._largest_share(slopes * axis) for axis in np.eye(2)]
         return np.degrees(2 * np.arctan(slopes * self._largest_share(slopes))).tolist()
 
@@ -111,7 +111,7 @@ class Reprojection:
             np.abs(m - (side - 1) / 2).max() <= side * (0.5 + _MARGIN)
             for m, side in zip(maps, lens.size[::-1], strict=True)
         )
-        slopes = np.tan(np.radians(wanted.fov_deg) / 2)
+        slopes = wanted.tan_half_fov
         corners = np.c_[slopes * [[1, 1], [1, -1], [-1, 1], [-1, -1]], np.ones(4)] @ turn
         is_valid = (np.hypot(*corners.T[:2]) <= lens.valid_slope * corners[:, 2]).all()
         if not (is_valid and all(inside)):
@@ -133,7 +133,7 @@ class Reprojection:
 
 def _window(lens: Lens, wanted: Camera) -> tuple[slice, slice] | None:
     """The rows and columns that hold the wanted view, if a plain crop is near enough to it."""
-    halves = np.diag(lens.matrix)[:2] * np.tan(np.radians(wanted.fov_deg) / 2)
+    halves = np.diag(lens.matrix)[:2] * wanted.tan_half_fov
     edges = lens.matrix[:2, 2] + 0.5 + [[-1], [1]] * halves
     (left, top), (right, bottom) = whole = edges.round().clip(0, lens.size[::-1]).astype(int)
     is_near = np.abs(whole - edges).max() <= _CROP_ERROR * 2 * halves.max()

@@ -1,11 +1,10 @@
 """The ways in which a robot can differ from the one that a policy trained on."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sim2real_envs import Camera, Robot
+from sim2real_envs import Camera, Robot, tan_half
 from sim2real_envs.engine.vehicles.robot import MAX_LATENCY_S
 
 from ...policies.bundle import Bundle
@@ -41,9 +40,6 @@ def factors_for(policy: Policy, robot: Robot, rate_hz: float) -> list[Factor]:
 
     def mounted(**changes: float) -> dict[str, Any]:
         return seen_by(replace(camera, mount=replace(mount, **changes)))
-
-    def slope(fov_deg: float) -> float:
-        return math.tan(math.radians(fov_deg) / 2)
 
     rise_m = 0.3 if robot.flies else 0.3 * mount.z_m
     factors = [
@@ -93,7 +89,7 @@ def factors_for(policy: Policy, robot: Robot, rate_hz: float) -> list[Factor]:
             "°",
             camera.fov_deg[0],
             [[camera.zoomed(z).fov_deg[0] for z in zooms] for zooms in ((0.87, 0.7), (1.15, 1.4))],
-            lambda value: seen_by(camera.zoomed(slope(value) / slope(camera.fov_deg[0]))),
+            lambda value: seen_by(camera.zoomed(tan_half(value) / camera.tan_half_fov[0])),
             lambda other: other.camera.fov_deg[0],
         ),
     ]

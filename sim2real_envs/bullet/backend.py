@@ -43,15 +43,23 @@ class Backend(backend.Backend):
             Image.fromarray(self._scene.textures[index]).save(path)
         return str(path)
 
+    def _up_to_date(self, index: int) -> BulletWorld:
+        """The task moves things between our calls, and a step may or may not be drawn."""
+        self._bullets[index].follow_layout()
+        return self._bullets[index]
+
     def load(self, which: np.ndarray) -> None:
         for index in which:
             self._bullets[index].load(self._bodies[index], self._vehicles[index]["model"]["flies"])
 
     def move(self, which: np.ndarray) -> None:
         for index in which:
-            world, vehicle, body = self._bullets[index], self._vehicles[index], self._bodies[index]
+            world, vehicle, body = (
+                self._up_to_date(index),
+                self._vehicles[index],
+                self._bodies[index],
+            )
             robot, motion = world.robot, vehicle["motion"]
-            world.follow_layout()
             for substep in range(vehicle["due_substep"] - vehicle["substep"]):
                 _pilot(self._vehicles, index, substep == 0)
                 robot.push(vehicle["controller"]["command"], vehicle["model"], 1 / PHYSICS_HZ)
@@ -73,7 +81,7 @@ class Backend(backend.Backend):
             space = layer_space(camera, layer, 256)
             pictures[name] = np.zeros((len(self._bullets), *space.shape), space.dtype)
             for index in which:
-                pictures[name][index] = self._bullets[index].draw(
+                pictures[name][index] = self._up_to_date(index).draw(
                     camera, self._bodies[index], layer
                 )
         return pictures

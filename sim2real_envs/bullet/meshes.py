@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.scene.layout import TUBE_OVERLAP_RADII, Mesh
+from ..engine.scene.layout import TUBE_OVERLAP_RADII, Mesh, normals_of
 
 _TUBE_SIDES = 10
 _QUAD_AS_TRIANGLES = np.array([0, 1, 2, 0, 2, 3])
@@ -34,7 +34,7 @@ def face_triangles(mesh: Mesh, material: int, scale: float, texture_repeats: flo
     """The faces that have one material."""
     chosen = mesh.materials == material
     corners = mesh.corners[chosen] * scale
-    normals = _unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    normals = _unit(normals_of(corners))
     uvs = mesh.uvs[chosen] * texture_repeats * (1, -1)  # PyBullet's v runs upwards
     return _from_quads(corners, normals[:, None], uvs - np.floor(uvs.min(axis=(0, 1))))
 

@@ -114,7 +114,6 @@ class BulletWorld:
             )
 
     def draw(self, camera: Camera, body: Record, layer: str) -> np.ndarray:
-        self.follow_layout()
         (height, width), light = camera.size, self._layout.lights
         _, _, colour, depth, bodies = self.client.getCameraImage(
             width,

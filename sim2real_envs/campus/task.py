@@ -139,7 +139,7 @@ class CampusDriving(Task, checked=False):
 
     @cached_property
     def _overhead(self) -> Overhead:
-        return Overhead(self.scene)
+        return Overhead(self.scene, self.palette())
 
     def render(self, simulator: Simulator) -> np.ndarray:
         """The camera, the mask and the map, side by side."""

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from sim2real_envs.campus.scenery.overhead import PALETTE
 from sim2real_envs.campus.scenery.surfaces import CLASSES
+from sim2real_envs.campus.task import CampusDriving
 from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError, check_count
 from sim2real_envs.files import atomically, write_json
@@ -157,7 +157,7 @@ def _contact_sheet(pictures: list[np.ndarray], models: dict[str, Any]) -> np.nda
 
 
 def _overlaid(pictures: np.ndarray, model: Model) -> np.ndarray:
-    return (0.4 * pictures + 0.6 * PALETTE[model(pictures)]).astype(np.uint8)
+    return (0.4 * pictures + 0.6 * CampusDriving.palette()[model(pictures)]).astype(np.uint8)
 
 
 def _tag(text: str, width_px: int, rgb: tuple[int, int, int] = (30, 30, 30)) -> np.ndarray:

@@ -85,6 +85,12 @@ class Mesh:
         return Mesh(self.corners[:, ::-1], self.uvs[:, ::-1], self.materials)
 
 
+def normals_of(corners: np.ndarray) -> np.ndarray:
+    """Which way each face points, from its first three corners. They are not of unit length."""
+    first = corners[..., 0, :]
+    return np.cross(corners[..., 1, :] - first, corners[..., 2, :] - first)
+
+
 class Detail(NamedTuple):
     """When a mesh is not worth drawing."""
 
@@ -192,7 +198,7 @@ def _batched(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     order = np.lexsort((y, x.argsort().argsort() // slab))
     rows = np.r_[order, order[-1:].repeat(-count % WIDTH)].reshape(-1, WIDTH)
     corners = np.asarray(mesh.corners[rows], np.float32).astype(float)
-    normals = np.cross(corners[:, :, 1] - corners[:, :, 0], corners[:, :, 2] - corners[:, :, 0])
+    normals = normals_of(corners)
     normals /= np.maximum(np.linalg.norm(normals, axis=2, keepdims=True), 1e-30)
     normals.reshape(-1, 3)[count:] = 0
     faces, spheres = np.zeros(rows.shape, _FACE), np.zeros(len(rows), _SPHERE)

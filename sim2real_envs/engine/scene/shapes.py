@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..kernels.geometry import rotation_matrix
-from .layout import Mesh
+from .layout import Mesh, normals_of
 
 _TRIANGLES_OF_QUAD = [[0, 1, 2, 2], [0, 2, 3, 3]]
 
@@ -35,11 +35,6 @@ def faces(corners: Any, material: int, uvs: Any = None) -> Mesh:
     points = np.r_[points[is_whole], points[~is_whole][:, _TRIANGLES_OF_QUAD].reshape(-1, 4, 5)]
     points = points[np.linalg.norm(normals_of(points[..., :3]), axis=1) > 1e-12]
     return Mesh(points[..., :3], points[..., 3:], np.full(len(points), material))
-
-
-def normals_of(corners: np.ndarray) -> np.ndarray:
-    """Not of unit length."""
-    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
 
 
 def _cells(grid: np.ndarray) -> np.ndarray:

@@ -7,8 +7,7 @@ import numpy as np
 
 from ..kernels.geometry import clamp, put, turn
 from ..kernels.jit import Record, compiled, inlined, kernel
-from ..scene.layout import Mesh, record
-from ..scene.shapes import normals_of
+from ..scene.layout import Mesh, normals_of, record
 from .vehicle import run_substep
 
 TIPPED_RAD = 0.85

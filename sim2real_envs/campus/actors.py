@@ -46,11 +46,11 @@ def _lane_m(width_m: float) -> float:
 
 
 @inlined
-def free_span(run: Record, width_m: float) -> tuple[float, float]:
+def free_span(drive: Record, width_m: float) -> tuple[float, float]:
     """From right to left, the part of a road that traffic does not use."""
     lane_m = _lane_m(width_m)
-    return -width_m / 2 + lane_m * (run.traffic_side < 0), width_m / 2 - lane_m * (
-        run.traffic_side > 0
+    return -width_m / 2 + lane_m * (drive.traffic_side < 0), width_m / 2 - lane_m * (
+        drive.traffic_side > 0
     )
 
 
@@ -58,14 +58,14 @@ def free_span(run: Record, width_m: float) -> tuple[float, float]:
 def _add(
     stream: np.ndarray,
     atlas: Atlas,
-    run: Record,
+    drive: Record,
     kind: tuple[int, int],
     habit: int,
     place: tuple[int, float, int],
     left_m: float,
 ) -> Record:
-    actor = run.actors[min(run.count, MOST_ACTORS - 1)]
-    run.count = min(run.count + 1, MOST_ACTORS)
+    actor = drive.actors[min(drive.count, MOST_ACTORS - 1)]
+    drive.count = min(drive.count + 1, MOST_ACTORS)
     length_m, width_m = CAR_M if kind == CARS else PERSON_M if kind == PEOPLE else BIKE_M
     actor.half_length, actor.half_width = length_m / 2, width_m / 2
     actor.mesh, actor.habit = kind[0] + pick(stream, kind[1]), habit
@@ -80,57 +80,71 @@ def _add(
 
 
 @compiled
-def populate(stream: np.ndarray, atlas: Atlas, run: Record, nodes: np.ndarray, busy: float) -> None:
+def populate(
+    stream: np.ndarray, atlas: Atlas, drive: Record, nodes: np.ndarray, busy: float
+) -> None:
     """Obstacles on every branch within the goal, then traffic, then people on the sidewalks."""
-    sheet, run.count = atlas.sheets[run.start.sheet], 0
-    run.traffic_side = math.copysign(1.0, jitter(stream, 1.0))
+    sheet, drive.count = atlas.sheets[drive.start.sheet], 0
+    drive.traffic_side = math.copysign(1.0, jitter(stream, 1.0))
     for index in range(sheet.first_edge, sheet.end_edge * (busy > 0)):
         edge = atlas.edges[index]
         along_m = margin_at(atlas, sheet, edge.nodes[0]) + uniform(stream, 0.0, 2.0)
         while along_m < edge.length_m - margin_at(atlas, sheet, edge.nodes[1]):
-            distance_m, direction = distance_at(atlas, run.start, nodes, index, along_m)
+            distance_m, direction = distance_at(atlas, drive.start, nodes, index, along_m)
             is_ahead = _FIRST_OBSTACLE_M < distance_m < ROOM_M
             if (
                 is_ahead
-                and run.count < MOST_ACTORS - _MOVERS - 3
+                and drive.count < MOST_ACTORS - _MOVERS - 3
                 and uniform(stream, 0.0, 1.0) < busy
             ):
-                _obstruct(stream, atlas, run, (index, along_m, direction))
+                _obstruct(stream, atlas, drive, (index, along_m, direction))
             along_m += uniform(stream, _APART_M[0], _APART_M[1])
     for _ in range(round(_MOVERS * busy)):
         place = walk(
-            atlas, run.start, nodes, run.start.edge, run.start.along_m, uniform(stream, 18.0, 110.0)
+            atlas,
+            drive.start,
+            nodes,
+            drive.start.edge,
+            drive.start.along_m,
+            uniform(stream, 18.0, 110.0),
         )
         width_m = atlas.edges[place[0]].width_m
         if _lane_m(width_m) > 0:
             is_car = width_m >= _CARS_FROM_M and pick(stream, 3) > 0
-            left_m = run.traffic_side * (width_m - (_CAR_LANE_M if is_car else _BIKE_LANE_M)) / 2
-            mover = _add(stream, atlas, run, CARS if is_car else CYCLISTS, DRIVES, place, left_m)
+            left_m = drive.traffic_side * (width_m - (_CAR_LANE_M if is_car else _BIKE_LANE_M)) / 2
+            mover = _add(stream, atlas, drive, CARS if is_car else CYCLISTS, DRIVES, place, left_m)
             mover.yaw, mover.speed = mover.yaw + math.pi, uniform(stream, 1.5, 3.5)
-            for other in range(run.count - 1):
-                if run.actors[other].habit == DRIVES and _apart_m(mover, run.actors[other]) < 8:
-                    run.count -= 1
+            for other in range(drive.count - 1):
+                if drive.actors[other].habit == DRIVES and _apart_m(mover, drive.actors[other]) < 8:
+                    drive.count -= 1
                     break
-    for _ in range(min(_STROLLERS, MOST_ACTORS - run.count)):
+    for _ in range(min(_STROLLERS, MOST_ACTORS - drive.count)):
         place = walk(
-            atlas, run.start, nodes, run.start.edge, run.start.along_m, uniform(stream, 0.0, 80.0)
+            atlas,
+            drive.start,
+            nodes,
+            drive.start.edge,
+            drive.start.along_m,
+            uniform(stream, 0.0, 80.0),
         )
         edge = atlas.edges[place[0]]
         if 10 < place[1] < edge.length_m - 10:
             left_m = math.copysign(
                 edge.width_m / 2 + uniform(stream, 0.6, 1.3), jitter(stream, 1.0)
             )
-            _add(stream, atlas, run, PEOPLE, STROLLS, place, left_m)
+            _add(stream, atlas, drive, PEOPLE, STROLLS, place, left_m)
 
 
 @compiled
-def _obstruct(stream: np.ndarray, atlas: Atlas, run: Record, place: tuple[int, float, int]) -> None:
+def _obstruct(
+    stream: np.ndarray, atlas: Atlas, drive: Record, place: tuple[int, float, int]
+) -> None:
     """A parked car, some people, a bike, or someone who crosses."""
     width_m, choice = atlas.edges[place[0]].width_m, uniform(stream, 0.0, 1.0)
     if choice < 0.18:
-        _add(stream, atlas, run, PEOPLE, CROSSES, place, jitter(stream, width_m / 2))
+        _add(stream, atlas, drive, PEOPLE, CROSSES, place, jitter(stream, width_m / 2))
         return
-    right_m, left_m = free_span(run, width_m)
+    right_m, left_m = free_span(drive, width_m)
     people = 1 + pick(stream, 3)
     across_m = CAR_M[1] if choice < 0.65 else BIKE_M[0] if choice < 0.75 else 0.65 * people
     slack_m = left_m - right_m - across_m
@@ -147,7 +161,7 @@ def _obstruct(stream: np.ndarray, atlas: Atlas, run: Record, place: tuple[int, f
             actor = _add(
                 stream,
                 atlas,
-                run,
+                drive,
                 PEOPLE,
                 STANDS,
                 place,
@@ -156,7 +170,7 @@ def _obstruct(stream: np.ndarray, atlas: Atlas, run: Record, place: tuple[int, f
             actor.yaw += jitter(stream, math.pi)
         else:
             actor = _add(
-                stream, atlas, run, CARS if choice < 0.65 else BIKES, STANDS, place, middle_m
+                stream, atlas, drive, CARS if choice < 0.65 else BIKES, STANDS, place, middle_m
             )
             actor.yaw += math.pi * pick(stream, 2) + (choice >= 0.65) * uniform(stream, 0.6, 2.5)
         actor.gate_m = gate_m
@@ -177,15 +191,15 @@ def gap_to(actor: Record, x: float, y: float) -> float:
 
 @compiled
 def move(
-    stream: np.ndarray, atlas: Atlas, run: Record, nodes: np.ndarray, body: Record, dt_s: float
+    stream: np.ndarray, atlas: Atlas, drive: Record, nodes: np.ndarray, body: Record, dt_s: float
 ) -> None:
     x, y = body.position[0], body.position[1]
-    for index in range(run.count):
-        actor = run.actors[index]
+    for index in range(drive.count):
+        actor = drive.actors[index]
         if actor.pause_s > 0:
             actor.pause_s -= dt_s
         elif actor.habit == DRIVES:
-            _drive(atlas, run, nodes, index, x, y, dt_s)
+            _drive(atlas, drive, nodes, index, x, y, dt_s)
         elif actor.habit != STANDS and abs(actor.x - x) + abs(actor.y - y) < 60:
             _walk(stream, atlas, actor, x, y, dt_s)
 
@@ -214,11 +228,11 @@ def _walk(stream: np.ndarray, atlas: Atlas, actor: Record, x: float, y: float, d
 
 @compiled
 def _drive(
-    atlas: Atlas, run: Record, nodes: np.ndarray, index: int, x: float, y: float, dt_s: float
+    atlas: Atlas, drive: Record, nodes: np.ndarray, index: int, x: float, y: float, dt_s: float
 ) -> None:
     """Towards the start, and past it. It stops for whoever is ahead, and where its lane ends."""
-    actor, step_m = run.actors[index], run.actors[index].speed * dt_s
-    ahead = walk(atlas, run.start, nodes, actor.edge, actor.along_m, -9.0)
+    actor, step_m = drive.actors[index], drive.actors[index].speed * dt_s
+    ahead = walk(atlas, drive.start, nodes, actor.edge, actor.along_m, -9.0)
     width_m, lane_m = (
         atlas.edges[ahead[0]].width_m,
         _CAR_LANE_M if actor.half_width > 0.5 else _BIKE_LANE_M,
@@ -226,22 +240,22 @@ def _drive(
     if _lane_m(width_m) < lane_m or ahead[1] in (0.0, atlas.edges[ahead[0]].length_m):
         actor.habit = STANDS
         return
-    edge, along_m, direction = walk(atlas, run.start, nodes, actor.edge, actor.along_m, -step_m)
-    actor.left_m = run.traffic_side * (atlas.edges[edge].width_m - lane_m) / 2
+    edge, along_m, direction = walk(atlas, drive.start, nodes, actor.edge, actor.along_m, -step_m)
+    actor.left_m = drive.traffic_side * (atlas.edges[edge].width_m - lane_m) / 2
     goal_x, goal_y, _ = beside(atlas, edge, along_m, direction, actor.left_m)
     dx, dy = goal_x - actor.x, goal_y - actor.y
     # The lane jumps at a junction. A vehicle cuts across to it, at its own pace.
     share = min(1.0, 1.3 * step_m / max(math.hypot(dx, dy), 1e-9))
-    for other in range(run.count + 1):
-        is_robot = other == run.count
-        near_x, near_y = (x, y) if is_robot else (run.actors[other].x, run.actors[other].y)
+    for other in range(drive.count + 1):
+        is_robot = other == drive.count
+        near_x, near_y = (x, y) if is_robot else (drive.actors[other].x, drive.actors[other].y)
         forward, left = (
             turn(near_x - actor.x, near_y - actor.y, -actor.yaw)
             if abs(near_x - actor.x) < 8
             else (-9.0, 0.0)
         )
         wide_m = actor.half_width + (0.75 if is_robot else 0.2)
-        if not is_robot and run.actors[other].is_traffic:  # it may be round a bend
+        if not is_robot and drive.actors[other].is_traffic:  # it may be round a bend
             wide_m += 0.5 * forward
         if other != index and 0 < forward < actor.half_length + 4.5 and abs(left) < wide_m:
             return

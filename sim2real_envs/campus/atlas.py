@@ -12,7 +12,7 @@ from ..engine.kernels.jit import Record, inlined
 from ..engine.scene.layout import Detail, Scene, record
 from ..engine.scene.paths import distances_along
 from .maps import Map
-from .scenery.models import figures
+from .scenery.models import all_models
 from .scenery.streets import ROAD_PX_PER_M, build_streets
 from .scenery.surfaces import textures
 
@@ -42,7 +42,7 @@ class Atlas(NamedTuple):
 
 def build_atlas(campuses: Sequence[Map], seeds: Sequence[int]) -> tuple[Scene, Atlas]:
     """Each map has two meshes: all that is fixed, then its paint."""
-    meshes, details = list(figures()[0]), dict(figures()[1])
+    meshes, details = list(all_models()[0]), dict(all_models()[1])
     all_streets = list(map(build_streets, campuses, seeds))
     sheets = np.zeros(len(campuses), _SHEET)
     edges: list[tuple[Any, ...]] = []

@@ -28,15 +28,17 @@ def judge(
 ) -> None:
     for world in which:
         episode, body = worlds.episodes[world], worlds.bodies[world]
-        run, nodes = drives.runs[world], drives.nodes[world]
-        pay = _advance(atlas, run, nodes, episode, body)
-        run.collided = _touches(run, body)
-        run.left_road = not _wheels_on_road(atlas, atlas.sheets[run.start.sheet], body)
-        has_failed = run.collided or run.left_road
+        drive, nodes = drives.states[world], drives.nodes[world]
+        pay = _advance(atlas, drive, nodes, episode, body)
+        drive.collided = _touches(drive, body)
+        drive.left_road = not _wheels_on_road(atlas, atlas.sheets[drive.start.sheet], body)
+        has_failed = drive.collided or drive.left_road
         if reward == _COACHED:
-            has_failed |= run.furthest_m - episode.progress_m > _TURN_BACK_M
+            has_failed |= drive.furthest_m - episode.progress_m > _TURN_BACK_M
             idleness = max(0.0, 1 - abs(episode.action[0]) / _IDLE_MPS)
-            pay -= step_s * (idleness + 2 * _threat(run, body) + _straying(atlas, run, nodes, body))
+            pay -= step_s * (
+                idleness + 2 * _threat(drive, body) + _straying(atlas, drive, nodes, body)
+            )
         episode.success = episode.progress_m >= GOAL_M and not has_failed
         episode.terminated = has_failed or episode.success
         if reward == _NTHU:
@@ -45,44 +47,46 @@ def judge(
         episode.reward = pay + _GOAL_PAY * episode.success - _CRASH_COSTS[reward] * has_failed
 
         if step_s > 0:
-            move(episode.stream, atlas, run, nodes, body, step_s)
-        show_actors(run, worlds.layout.instances[world], body)
-        plan(atlas, run, nodes, body, episode.waypoint)
+            move(episode.stream, atlas, drive, nodes, body, step_s)
+        show_actors(drive, worlds.layout.instances[world], body)
+        plan(atlas, drive, nodes, body, episode.waypoint)
 
 
 @compiled
-def _advance(atlas: Atlas, run: Record, nodes: np.ndarray, episode: Record, body: Record) -> float:
+def _advance(
+    atlas: Atlas, drive: Record, nodes: np.ndarray, episode: Record, body: Record
+) -> float:
     """Find the robot on the road, and return the metres that it has gained.
 
     Its place on the road's middle leaps ahead inside a corner, and leaps onto a side road that it
     only passes. So progress follows that place no faster than the robot moves. What is still unpaid
     once it drives along a road again was a short cut, and earns nothing.
     """
-    sheet, last_edge = atlas.sheets[run.start.sheet], run.edge if episode.steps else NO_EDGE
+    sheet, last_edge = atlas.sheets[drive.start.sheet], drive.edge if episode.steps else NO_EDGE
     x, y = body.position[0], body.position[1]
-    moved_m = math.sqrt((x - run.last_position[0]) ** 2 + (y - run.last_position[1]) ** 2)
-    put(run.last_position, (x, y))
-    run.edge, run.along_m = find(atlas, sheet, last_edge, x, y)
-    distance_m = distance_at(atlas, run.start, nodes, run.edge, run.along_m)[0]
+    moved_m = math.sqrt((x - drive.last_position[0]) ** 2 + (y - drive.last_position[1]) ** 2)
+    put(drive.last_position, (x, y))
+    drive.edge, drive.along_m = find(atlas, sheet, last_edge, x, y)
+    distance_m = distance_at(atlas, drive.start, nodes, drive.edge, drive.along_m)[0]
     if episode.steps == 0:
-        run.origin_m = distance_m
-        run.road_m = run.skipped_m = run.furthest_m = episode.progress_m = 0.0
-    road_m = distance_m - run.origin_m
+        drive.origin_m = distance_m
+        drive.road_m = drive.skipped_m = drive.furthest_m = episode.progress_m = 0.0
+    road_m = distance_m - drive.origin_m
     if not math.isfinite(road_m):  # the start does not lead to this road
         return 0.0
-    if moved_m / 2 < abs(road_m - run.road_m) < 2 * moved_m:
-        run.skipped_m = max(run.road_m - episode.progress_m, 0.0)
-    run.road_m = road_m
-    gained_m = clamp(road_m - run.skipped_m - episode.progress_m, -moved_m, moved_m)
+    if moved_m / 2 < abs(road_m - drive.road_m) < 2 * moved_m:
+        drive.skipped_m = max(drive.road_m - episode.progress_m, 0.0)
+    drive.road_m = road_m
+    gained_m = clamp(road_m - drive.skipped_m - episode.progress_m, -moved_m, moved_m)
     episode.progress_m += gained_m
-    run.furthest_m = max(run.furthest_m, episode.progress_m)
+    drive.furthest_m = max(drive.furthest_m, episode.progress_m)
     return gained_m
 
 
 @compiled
-def _touches(run: Record, body: Record) -> bool:
-    for index in range(run.count):
-        actor = run.actors[index]
+def _touches(drive: Record, body: Record) -> bool:
+    for index in range(drive.count):
+        actor = drive.actors[index]
         dx, dy = actor.x - body.position[0], actor.y - body.position[1]
         if dx * dx + dy * dy < (actor.half_length + 1.5) ** 2 and boxes_overlap(
             dx, dy, body.angles[2], HUSKY_HALF_M, actor.yaw, (actor.half_length, actor.half_width)
@@ -92,11 +96,11 @@ def _touches(run: Record, body: Record) -> bool:
 
 
 @compiled
-def _threat(run: Record, body: Record) -> float:
+def _threat(drive: Record, body: Record) -> float:
     """From 0 to 1, how near the robot is to anybody, or to heading for them."""
     x, y, yaw, threat = body.position[0], body.position[1], body.angles[2], 0.0
-    for index in range(run.count):
-        actor = run.actors[index]
+    for index in range(drive.count):
+        actor = drive.actors[index]
         if (actor.x - x) ** 2 + (actor.y - y) ** 2 < (actor.half_length + _WARY_AHEAD_M + 2) ** 2:
             for ahead_m in range(_WARY_AHEAD_M + 1):
                 gap_m = gap_to(actor, x + ahead_m * math.cos(yaw), y + ahead_m * math.sin(yaw))
@@ -116,35 +120,35 @@ def _wheels_on_road(atlas: Atlas, sheet: Record, body: Record) -> bool:
 
 
 @compiled
-def _straying(atlas: Atlas, run: Record, nodes: np.ndarray, body: Record) -> float:
+def _straying(atlas: Atlas, drive: Record, nodes: np.ndarray, body: Record) -> float:
     """It grows as the robot nears a kerb, misses a gap, or turns to face the way that it came."""
-    sheet, straying = atlas.sheets[run.start.sheet], 0.0
+    sheet, straying = atlas.sheets[drive.start.sheet], 0.0
     for ahead, left in ((0.0, -0.5), (0.0, 0.5), (0.8, -0.5), (0.8, 0.5)):
         dx, dy = turn(ahead, left, body.angles[2])
         straying += 0.6 * (not is_road(atlas, sheet, body.position[0] + dx, body.position[1] + dy))
-    direction = distance_at(atlas, run.start, nodes, run.edge, run.along_m)[1]
-    x, y, onwards = beside(atlas, run.edge, run.along_m, direction, 0.0)
+    direction = distance_at(atlas, drive.start, nodes, drive.edge, drive.along_m)[1]
+    x, y, onwards = beside(atlas, drive.edge, drive.along_m, direction, 0.0)
     aside_m = turn(body.position[0] - x, body.position[1] - y, -onwards)[1]
     aside_m += math.sin(body.angles[2] - onwards)  # where it will be in a metre
-    straying += _wrong_side_m(atlas, run, direction, aside_m)
+    straying += _wrong_side_m(atlas, drive, direction, aside_m)
     return straying + 4 * max(0.0, 0.1 - math.cos(body.angles[2] - onwards))
 
 
 @compiled
-def _wrong_side_m(atlas: Atlas, run: Record, direction: int, aside_m: float) -> float:
+def _wrong_side_m(atlas: Atlas, drive: Record, direction: int, aside_m: float) -> float:
     """How far the robot is from lining up with the gap beside what it is coming to."""
-    right_m, left_m = free_span(run, atlas.edges[run.edge].width_m)
+    right_m, left_m = free_span(drive, atlas.edges[drive.edge].width_m)
     worst_m = 0.0
-    for index in range(run.count):
-        actor = run.actors[index]
-        ahead_m = direction * (actor.along_m - run.along_m) - actor.half_length
-        if actor.edge != run.edge or not -actor.half_length < ahead_m < _LINE_UP_M:
+    for index in range(drive.count):
+        actor = drive.actors[index]
+        ahead_m = direction * (actor.along_m - drive.along_m) - actor.half_length
+        if actor.edge != drive.edge or not -actor.half_length < ahead_m < _LINE_UP_M:
             continue
         if not math.isnan(actor.gate_m):
             towards = math.copysign(1.0, actor.gate_m - actor.left_m)
             astray_m = min(towards * (actor.gate_m - aside_m) - 0.3, 2.0)
         elif actor.is_traffic:
-            astray_m = (aside_m - left_m if run.traffic_side > 0 else right_m - aside_m) + 0.5
+            astray_m = (aside_m - left_m if drive.traffic_side > 0 else right_m - aside_m) + 0.5
         else:
             continue
         worst_m = max(worst_m, astray_m * min(1.0, 1.5 * (1 - ahead_m / _LINE_UP_M)))

@@ -121,18 +121,18 @@ class CampusDriving(Task, checked=False):
         return points
 
     def info(self, worlds: Worlds) -> dict[str, np.ndarray]:
-        runs = self._drives.runs
-        return {key: runs[key].copy() for key in self.figures} | {
-            "map": runs["start"]["sheet"].copy()
+        states = self._drives.states
+        return {key: states[key].copy() for key in self.figures} | {
+            "map": states["start"]["sheet"].copy()
         }
 
     def expert_velocities(self) -> np.ndarray:
         slowing = min(1.0, self.robot.speed_limits[0])
-        return (self._drives.runs["expert_rates"] * slowing).astype(np.float32)
+        return (self._drives.states["expert_rates"] * slowing).astype(np.float32)
 
     def blind_expert(self) -> None:
         """Have the expert follow the road and ignore all that is on it, as a baseline."""
-        self._drives.runs["expert_is_blind"] = True
+        self._drives.states["expert_is_blind"] = True
 
     def from_above(self, worlds: Worlds, index: int) -> np.ndarray:
         return self._overhead.draw(worlds, index)

@@ -27,7 +27,7 @@ _START_TRIES, _STRIDE_M = 200, 0.6
 class Drives(NamedTuple):
     """A row for each world."""
 
-    runs: np.ndarray
+    states: np.ndarray
     nodes: np.ndarray
 
 
@@ -39,26 +39,28 @@ def lay_out(
     busy: float,
     which: np.ndarray,
     poses: np.ndarray,
-    dial: float,
+    randomize: float,
 ) -> None:
     """Seeds take the maps in turn, so that N episodes in a row see N different ones."""
     layout = worlds.layout
     for index, world in enumerate(which):
         episode, body = worlds.episodes[world], worlds.bodies[world]
-        stream, run, nodes = episode.stream, drives.runs[world], drives.nodes[world]
-        run.start.sheet = episode.serial % len(atlas.sheets)
+        stream, drive, nodes = episode.stream, drives.states[world], drives.nodes[world]
+        drive.start.sheet = episode.serial % len(atlas.sheets)
         if len(poses):
-            _start_at(atlas, run.start, nodes, poses[index])
+            _start_at(atlas, drive.start, nodes, poses[index])
         else:
-            _choose_start(stream, atlas, run.start, nodes)
-        populate(stream, atlas, run, nodes, busy)
-        right_m, left_m = free_span(run, atlas.edges[run.start.edge].width_m)
+            _choose_start(stream, atlas, drive.start, nodes)
+        populate(stream, atlas, drive, nodes, busy)
+        right_m, left_m = free_span(drive, atlas.edges[drive.start.edge].width_m)
         aside_m = (right_m + left_m) / 2 + jitter(stream, max((left_m - right_m) / 2 - 1, 0.0))
-        x, y, yaw = beside(atlas, run.start.edge, run.start.along_m, run.start.direction, aside_m)
+        x, y, yaw = beside(
+            atlas, drive.start.edge, drive.start.along_m, drive.start.direction, aside_m
+        )
         put(body.position, (x, y, 0.0))
         put(body.angles, (0.0, 0.0, yaw + jitter(stream, 0.3)))
-        look.choose_scenery(stream, layout.lights[world], layout.materials[world], dial)
-        _furnish(stream, atlas, run, layout.instances[world], layout.materials[world])
+        look.choose_scenery(stream, layout.lights[world], layout.materials[world], randomize)
+        _furnish(stream, atlas, drive, layout.instances[world], layout.materials[world])
 
 
 @compiled
@@ -87,7 +89,7 @@ def find_sure_start(atlas: Atlas, drives: Drives) -> float:
     """For a user's map. Returns the road ahead: enough, or else the most that there is."""
     sheet, most_m = atlas.sheets[0], 0.0
     for end in range(2 * sheet.end_edge):
-        reach_m = _start_at_end(atlas, drives.runs[0].start, drives.nodes[0], end)
+        reach_m = _start_at_end(atlas, drives.states[0].start, drives.nodes[0], end)
         if reach_m > most_m:
             most_m, sheet.sure_start = reach_m, end
         if most_m >= ROOM_M:
@@ -105,9 +107,9 @@ def _start_at(atlas: Atlas, start: Record, nodes: np.ndarray, pose: np.ndarray) 
 
 @compiled
 def _furnish(
-    stream: np.ndarray, atlas: Atlas, run: Record, instances: np.ndarray, materials: np.ndarray
+    stream: np.ndarray, atlas: Atlas, drive: Record, instances: np.ndarray, materials: np.ndarray
 ) -> None:
-    sheet = atlas.sheets[run.start.sheet]
+    sheet = atlas.sheets[drive.start.sheet]
     for index in range(len(instances)):
         instances[index].scale = index <= _SKY
     instances[0].mesh, instances[1].mesh, instances[_SKY].mesh = (
@@ -116,8 +118,8 @@ def _furnish(
         SKY_MESH,
     )
     instances[_SKY].angles[2] = jitter(stream, math.pi)
-    for index in range(run.count):
-        cast(stream, instances[FIRST_ACTOR_INSTANCE:], materials, index, run.actors[index].mesh)
+    for index in range(drive.count):
+        cast(stream, instances[FIRST_ACTOR_INSTANCE:], materials, index, drive.actors[index].mesh)
     for index in range(sheet.end_tree - sheet.first_tree):
         tree, spot = instances[FIRST_TREE_INSTANCE + index], atlas.trees[sheet.first_tree + index]
         put(tree.position, (spot[0], spot[1], KERB_M))
@@ -142,10 +144,10 @@ def cast(
 
 
 @compiled
-def show_actors(run: Record, instances: np.ndarray, body: Record) -> None:
+def show_actors(drive: Record, instances: np.ndarray, body: Record) -> None:
     put(instances[_SKY].position, (body.position[0], body.position[1], 0.0))
-    for index in range(run.count):
-        instance, actor = instances[FIRST_ACTOR_INSTANCE + index], run.actors[index]
+    for index in range(drive.count):
+        instance, actor = instances[FIRST_ACTOR_INSTANCE + index], drive.actors[index]
         put(instance.position, (actor.x, actor.y, KERB_M * (actor.habit == STROLLS)))
         instance.angles[2] = actor.yaw
         if actor.habit in (CROSSES, STROLLS):
@@ -155,7 +157,7 @@ def show_actors(run: Record, instances: np.ndarray, body: Record) -> None:
 @kernel
 def trace_route(atlas: Atlas, drives: Drives, world: int, points: np.ndarray) -> None:
     """A point for each metre."""
-    start, nodes = drives.runs[world].start, drives.nodes[world]
+    start, nodes = drives.states[world].start, drives.nodes[world]
     for metres in range(len(points)):
         edge, along_m, _ = walk(atlas, start, nodes, start.edge, start.along_m, float(metres))
         put(points[metres], beside(atlas, edge, along_m, 1, 0.0)[:2])

@@ -1,4 +1,4 @@
-"""The privileged driver. It follows a racing line, and yields to the NPCs.
+"""The expert, which knows the truth. It follows a racing line, and yields to the NPCs.
 
 What it does depends only on where things are, and not on their speeds or timers, so that a policy
 can learn it from single pictures.
@@ -108,13 +108,13 @@ def racing_line(edition: int, fov_deg: float = 80.0) -> Line:
 
 
 @compiled
-def plan(line: Line, run: Record, body: Record, waypoint: np.ndarray, is_lost: bool) -> None:
+def plan(line: Line, game: Record, body: Record, waypoint: np.ndarray, is_lost: bool) -> None:
     """Write the expert's rates, and the waypoint, which draws in as the expert yields."""
     points, along_m = line.path
     x, y, yaw = body.position[0], body.position[1], body.angles[2]
-    first, last = (0, len(points)) if is_lost else (run.line_piece - 35, run.line_piece + 35)
+    first, last = (0, len(points)) if is_lost else (game.line_piece - 35, game.line_piece + 35)
     piece, distance_m, _ = locate(points, along_m, x, y, first, last)
-    run.line_piece = piece
+    game.line_piece = piece
     near_x, near_y, heading = point_at(points, along_m, distance_m)
     left_m = turn(x - near_x, y - near_y, -heading)[1]
     usual_mps = line.speeds_mps[min(piece + 2, len(points) - 3)]
@@ -129,10 +129,10 @@ def plan(line: Line, run: Record, body: Record, waypoint: np.ndarray, is_lost: b
     error = wrap_angle(heading - yaw)
 
     room_m = min(
-        _room_at_crosswalk(run.npcs[npcs.PEDESTRIAN], x, y), along_m[-1] - distance_m - 0.05
+        _room_at_crosswalk(game.npcs[npcs.PEDESTRIAN], x, y), along_m[-1] - distance_m - 0.05
     )
     for kind in (npcs.TRUCK, npcs.YODA):
-        room_m = min(room_m, _room_before(run.npcs[kind], kind, points, piece))
+        room_m = min(room_m, _room_before(game.npcs[kind], kind, points, piece))
     allowed_mps = clamp(_APPROACH_PER_S * room_m, 0.0, TOP_SPEED_MPS)
     # A policy that averages two ways of standing still would stand for ever, so keep rolling.
     creep = 0.15 * (abs(error) < 1)
@@ -143,7 +143,7 @@ def plan(line: Line, run: Record, body: Record, waypoint: np.ndarray, is_lost: b
     bend *= not is_glancing
     turning = speed * bend / (1 + 0.12 * speed * speed * abs(bend))  # it skids round faster
     yaw_rate = clamp(turning + _HEADING_GAIN_PER_S * error, -_TOP_YAW_RATE, _TOP_YAW_RATE)
-    put(run.expert_rates, (speed, yaw_rate))
+    put(game.expert_rates, (speed, yaw_rate))
 
     goal_x, goal_y, _ = point_at(points, along_m, distance_m + 0.35)
     forward, leftward = turn(goal_x - x, goal_y - y, -yaw)

@@ -28,56 +28,56 @@ _FIELD_X = -3.1  # beyond it, any way across is as good as the route
 
 @kernel
 def judge(
-    worlds: Worlds, runs: np.ndarray, site: Site, line: Line, which: np.ndarray, step_s: float
+    worlds: Worlds, games: np.ndarray, site: Site, line: Line, which: np.ndarray, step_s: float
 ) -> None:
     for world in which:
-        episode, body, run = worlds.episodes[world], worlds.bodies[world], runs[world]
+        episode, body, game = worlds.episodes[world], worlds.bodies[world], games[world]
         if episode.steps == 0:
-            run.has_jumped, run.on_road_s = True, math.inf
-            run.due_m = episode.progress_m = 0.0
-        if run.has_jumped:
-            put(run.last_position, (body.position[0], body.position[1]))
+            game.has_jumped, game.on_road_s = True, math.inf
+            game.due_m = episode.progress_m = 0.0
+        if game.has_jumped:
+            put(game.last_position, (body.position[0], body.position[1]))
         is_on_road, gained_m, has_fallen = _is_on_road(site.road_map, body), 0.0, False
-        if not run.is_stopped:
-            run.time_s += step_s
-            _move_npcs(episode.stream, run, body, step_s)
-            _watch_road(run, body, is_on_road, step_s)
-            gained_m = _follow_route(site, run, body, is_on_road, step_s)
+        if not game.is_stopped:
+            game.time_s += step_s
+            _move_npcs(episode.stream, game, body, step_s)
+            _watch_road(game, body, is_on_road, step_s)
+            gained_m = _follow_route(site, game, body, is_on_road, step_s)
             has_fallen = has_tipped(body) or body.position[2] < _SUNK_M
-        show_npcs(run, worlds.layout.instances[world], site.terrain)
-        plan(line, run, body, episode.waypoint, run.has_jumped)
-        put(run.last_position, (body.position[0], body.position[1]))
-        run.has_jumped = False
+        show_npcs(game, worlds.layout.instances[world], site.terrain)
+        plan(line, game, body, episode.waypoint, game.has_jumped)
+        put(game.last_position, (body.position[0], body.position[1]))
+        game.has_jumped = False
 
-        before, run.score = run.score, _score(run)
+        before, game.score = game.score, _score(game)
         episode.progress_m += gained_m
-        episode.reward = gained_m + run.score - before - _FALL_COST * has_fallen
-        episode.success = run.score == FULL_SCORE
-        episode.terminated = run.is_stopped or has_fallen or run.at_end_s >= _END_WAIT_S - 1e-9
+        episode.reward = gained_m + game.score - before - _FALL_COST * has_fallen
+        episode.success = game.score == FULL_SCORE
+        episode.terminated = game.is_stopped or has_fallen or game.at_end_s >= _END_WAIT_S - 1e-9
 
 
 @inlined
-def _score(run: Record) -> int:
-    points = TUNNEL_POINTS * run.reached_tunnel - _COLLISION_COST * run.collisions
+def _score(game: Record) -> int:
+    points = TUNNEL_POINTS * game.reached_tunnel - _COLLISION_COST * game.collisions
     for board in range(len(CLUE_POINTS)):
-        points += CLUE_POINTS[board] * int(run.is_right[board])
-    return points - _OFF_ROAD_COST * run.off_road - _TELEPORT_COST * run.teleports
+        points += CLUE_POINTS[board] * int(game.is_right[board])
+    return points - _OFF_ROAD_COST * game.off_road - _TELEPORT_COST * game.teleports
 
 
 @compiled
-def _move_npcs(stream: np.ndarray, run: Record, body: Record, step_s: float) -> None:
+def _move_npcs(stream: np.ndarray, game: Record, body: Record, step_s: float) -> None:
     """Contact is checked at each of their ticks, along the robot's way."""
-    ticks, start = math.ceil(step_s / npcs.TICK_S), run.last_position
+    ticks, start = math.ceil(step_s / npcs.TICK_S), game.last_position
     for kind in range(npcs.COUNT):
-        npc = run.npcs[kind]
+        npc = game.npcs[kind]
         for tick in range(ticks * npc.is_present):
-            if not run.npcs_are_frozen:
+            if not game.npcs_are_frozen:
                 npcs.walk(stream, npc, kind, step_s / ticks)
             x = start[0] + (body.position[0] - start[0]) * (tick + 1) / ticks
             y = start[1] + (body.position[1] - start[1]) * (tick + 1) / ticks
             npc.apart_s += step_s / ticks
             if npcs.touches(npc, kind, x, y, body.angles[2]):
-                run.collisions += npc.apart_s > _APART_S
+                game.collisions += npc.apart_s > _APART_S
                 npc.apart_s = 0.0
 
 
@@ -96,41 +96,41 @@ def _is_on_road(road_map: np.ndarray, body: Record) -> bool:
 
 
 @inlined
-def _watch_road(run: Record, body: Record, is_on_road: bool, step_s: float) -> None:
+def _watch_road(game: Record, body: Record, is_on_road: bool, step_s: float) -> None:
     if step_s > 0:
-        run.off_road += not is_on_road and run.on_road_s > _BACK_ON_ROAD_S
-        run.on_road_s = run.on_road_s + step_s if is_on_road else 0.0
+        game.off_road += not is_on_road and game.on_road_s > _BACK_ON_ROAD_S
+        game.on_road_s = game.on_road_s + step_s if is_on_road else 0.0
     x, y = body.position[0], body.position[1]
-    run.reached_tunnel |= TUNNEL_X[0] <= x <= TUNNEL_X[1] and TUNNEL_Y[0] <= y <= TUNNEL_Y[1]
+    game.reached_tunnel |= TUNNEL_X[0] <= x <= TUNNEL_X[1] and TUNNEL_Y[0] <= y <= TUNNEL_Y[1]
 
 
 @compiled
-def _follow_route(site: Site, run: Record, body: Record, is_on_road: bool, step_s: float) -> float:
+def _follow_route(site: Site, game: Record, body: Record, is_on_road: bool, step_s: float) -> float:
     """The metres gained. Only the road earns them, and going back undoes short cuts first."""
     points, along_m = site.route
-    x, y, was_placed = body.position[0], body.position[1], run.has_jumped
+    x, y, was_placed = body.position[0], body.position[1], game.has_jumped
     reach = int((0.8 + 2 * step_s) / ROUTE_SPACING_M)
     piece, route_m, gap_m = locate(
-        points, along_m, x, y, run.route_piece - reach, run.route_piece + reach
+        points, along_m, x, y, game.route_piece - reach, game.route_piece + reach
     )
     if was_placed or (gap_m > 0.4 and x > _FIELD_X):
         anywhere = locate(points, along_m, x, y, 0, len(points))
         if was_placed or anywhere[2] < gap_m - 0.2:
             piece, route_m, gap_m = anywhere
-            run.has_jumped = True
-    gained_m = route_m - run.route_m
-    run.route_piece, run.route_m = piece, route_m
+            game.has_jumped = True
+    gained_m = route_m - game.route_m
+    game.route_piece, game.route_m = piece, route_m
     is_at_end = route_m > along_m[-1] - _END_WITHIN_M and body.position[2] > SUMMIT_M
-    run.at_end_s = run.at_end_s + step_s if is_at_end else 0.0
-    if was_placed and run.time_s == 0:
+    game.at_end_s = game.at_end_s + step_s if is_at_end else 0.0
+    if was_placed and game.time_s == 0:
         return 0.0
-    if not is_on_road or run.has_jumped:
-        skipped_m = max(gained_m, -run.skipped_m)
-        run.skipped_m += skipped_m
+    if not is_on_road or game.has_jumped:
+        skipped_m = max(gained_m, -game.skipped_m)
+        game.skipped_m += skipped_m
         gained_m -= skipped_m
-    if run.has_jumped:  # a teleport or a loop back returns all its metres at once
+    if game.has_jumped:  # a teleport or a loop back returns all its metres at once
         return gained_m
-    due_m = run.due_m + gained_m
-    gained_m = paced(due_m, x - run.last_position[0], y - run.last_position[1])
-    run.due_m = due_m - gained_m
+    due_m = game.due_m + gained_m
+    gained_m = paced(due_m, x - game.last_position[0], y - game.last_position[1])
+    game.due_m = due_m - gained_m
     return gained_m

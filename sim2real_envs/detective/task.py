@@ -60,7 +60,7 @@ class Detective(Task, checked=False):
         return True
 
     def allocate(self, count: int) -> Layout:
-        self.runs = np.zeros(count, world.RUN)
+        self.games = np.zeros(count, world.GAME)
         return Layout.empty(count, len(self._materials), len(self._instances), 0)
 
     def reset(
@@ -68,24 +68,26 @@ class Detective(Task, checked=False):
     ) -> None:
         layout = worlds.layout
         layout.materials[which], layout.instances[which] = self._materials, self._instances
-        self.runs[which] = 0
-        world.lay_out(worlds, self.runs, self._site, self._options, which, randomize)
+        self.games[which] = 0
+        world.lay_out(worlds, self.games, self._site, self._options, which, randomize)
 
     def judge(self, worlds: Worlds, which: np.ndarray, step_s: float) -> None:
-        rules.judge(worlds, self.runs, self._site, self._line, which, step_s)
+        rules.judge(worlds, self.games, self._site, self._line, which, step_s)
 
     def route(self, index: int = 0) -> np.ndarray:
         return self._site.route.points.copy()
 
     def info(self, worlds: Worlds) -> dict[str, np.ndarray]:
-        runs = self.runs
-        counts = {key: runs[key].copy() for key in ("score", "collisions", "off_road", "teleports")}
-        correct = runs["is_right"].sum(axis=1, dtype=int)
-        return counts | {"clues_correct": correct, "sim_time": runs["time_s"].copy()}
+        games = self.games
+        counts = {
+            key: games[key].copy() for key in ("score", "collisions", "off_road", "teleports")
+        }
+        correct = games["is_right"].sum(axis=1, dtype=int)
+        return counts | {"clues_correct": correct, "sim_time": games["time_s"].copy()}
 
     def expert_velocities(self) -> np.ndarray:
         """A slower robot takes the same path."""
-        rates = self.runs["expert_rates"]
+        rates = self.games["expert_rates"]
         slowing = min(1.0, self.robot.speed_limits[0] / expert.TOP_SPEED_MPS)
         return (rates * slowing).astype(np.float32)
 
@@ -94,12 +96,12 @@ class Detective(Task, checked=False):
 
     def clues(self, index: int = 0) -> list[str]:
         """What one world's boards say."""
-        boards = self.runs["clues"][index].tolist()
+        boards = self.games["clues"][index].tolist()
         return ["".join(plate.SYMBOLS[s] for s in symbols).rstrip() for symbols in boards]
 
     def freeze_npcs(self, frozen: bool = True) -> None:
         """In every world, until its next reset."""
-        self.runs["npcs_are_frozen"] = frozen
+        self.games["npcs_are_frozen"] = frozen
 
 
 def _clue_symbols(clues: Any) -> np.ndarray:

@@ -58,7 +58,7 @@ class ScoreTracker(ABC):
         self._report(location, check_field("a clue", text), world)
 
     def stop(self, world: int | None = None) -> None:
-        """Stop the timer, which ends the run."""
+        """Stop the timer, which ends the episode."""
         self.submit(STOP, "NA", world)
 
     def teleport(self, to: int | Pose, world: int | None = None) -> None:
@@ -97,7 +97,7 @@ class SimulatedTracker(ScoreTracker):
 
     def legible_clues(self, worlds: np.ndarray) -> list[tuple[int, int, str]]:
         """The world, number and text of each unanswered board that these worlds could read now."""
-        wanted = worlds[:, None] & (self._task.runs["is_right"] == 0)
+        wanted = worlds[:, None] & (self._task.games["is_right"] == 0)
         found = np.argwhere(self.sight.legible(wanted)).tolist()
         return [(world, board + 1, self._task.clues(world)[board]) for world, board in found]
 
@@ -107,24 +107,24 @@ class SimulatedTracker(ScoreTracker):
 
     def _place(self, pose: Pose, world: int | None) -> None:
         index = self._index(world)
-        run = self._task.runs[index]
-        if not run["is_stopped"]:
-            is_lining_up = run["time_s"] == 0 and math.dist(pose[:2], course.START[:2]) < 0.6
-            run["teleports"] += not is_lining_up
-            run["has_jumped"] = True
+        game = self._task.games[index]
+        if not game["is_stopped"]:
+            is_lining_up = game["time_s"] == 0 and math.dist(pose[:2], course.START[:2]) < 0.6
+            game["teleports"] += not is_lining_up
+            game["has_jumped"] = True
             self._simulator.teleport(np.array([index]), np.array([pose], float))
 
     def _report(self, location: int, text: str, world: int | None) -> None:
         index = self._index(world)
-        run = self._task.runs[index]
+        game = self._task.games[index]
         if location == STOP:
-            run["is_stopped"] = True
-        elif location != START and not run["is_stopped"]:
+            game["is_stopped"] = True
+        elif location != START and not game["is_stopped"]:
             truth = self._task.clues(index)[location - 1]
-            run["is_right"][location - 1] = text.replace(" ", "") == truth.replace(" ", "")
+            game["is_right"][location - 1] = text.replace(" ", "") == truth.replace(" ", "")
 
     def _index(self, world: int | None) -> int:
-        count = len(self._task.runs)
+        count = len(self._task.games)
         if world is None and count > 1:
             raise UsageError(f"this is a batch of {count}: say which with world=")
         return check_count("world", world or 0, 0, count - 1)

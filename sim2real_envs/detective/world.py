@@ -38,7 +38,8 @@ _APPROACHES_M = ((0.8, 2.4), (1.4, 2.4), (7.0, 11.5), (25.5, 29.5))
 _SPACE = len(plate.ALPHABET)
 _DIRT, _DIRT_ROAD, _CHALK, _FOREST = M.DIRT, M.DIRT_ROAD, M.CHALK, M.FOREST
 
-RUN = record(
+# One world's attempt at the course, in the present episode.
+GAME = record(
     npcs=(npcs.NPC, npcs.COUNT),
     clues=("u1", (BOARD_COUNT, plate.CLUE_CELLS)),  # indices into `plate.SYMBOLS`
     is_right=("u1", BOARD_COUNT),
@@ -114,23 +115,28 @@ def build(edition: int) -> tuple[Scene, Site, np.ndarray, np.ndarray]:
 
 @kernel
 def lay_out(
-    worlds: Worlds, runs: np.ndarray, site: Site, options: Options, which: np.ndarray, dial: float
+    worlds: Worlds,
+    games: np.ndarray,
+    site: Site,
+    options: Options,
+    which: np.ndarray,
+    randomize: float,
 ) -> None:
     """Vary the plain layout that each of these worlds has been given."""
     layout = worlds.layout
     for world in which:
-        stream, run, body = worlds.episodes[world].stream, runs[world], worlds.bodies[world]
+        stream, game, body = worlds.episodes[world].stream, games[world], worlds.bodies[world]
         for board in range(BOARD_COUNT):
-            _choose_clue(stream, run.clues[board])
+            _choose_clue(stream, game.clues[board])
             if len(options.clues):
-                put(run.clues[board], options.clues[board])
-        _choose_light(stream, layout.lights[world], dial)
-        _choose_materials(stream, layout.materials[world], dial)
-        _letter_boards(run, layout.materials[world], layout.instances[world], layout.lights[world])
-        _vary_props(stream, layout.instances[world], dial)
-        _place_npcs(stream, run, options, dial)
+                put(game.clues[board], options.clues[board])
+        _choose_light(stream, layout.lights[world], randomize)
+        _choose_materials(stream, layout.materials[world], randomize)
+        _letter_boards(game, layout.materials[world], layout.instances[world], layout.lights[world])
+        _vary_props(stream, layout.instances[world], randomize)
+        _place_npcs(stream, game, options, randomize)
         x, y, yaw = course.START
-        x, yaw = x + jitter(stream, 0.02 * dial), yaw + jitter(stream, 0.05 * dial)
+        x, yaw = x + jitter(stream, 0.02 * randomize), yaw + jitter(stream, 0.05 * randomize)
         if options.starts_anywhere:
             x, y, yaw = _anywhere(stream, site.route)
         put(body.position, (x, y, 0.0))
@@ -148,37 +154,37 @@ def _choose_clue(stream: np.ndarray, symbols: np.ndarray) -> None:
 
 
 @compiled
-def _choose_light(stream: np.ndarray, light: Record, dial: float) -> None:
+def _choose_light(stream: np.ndarray, light: Record, randomize: float) -> None:
     swing = jitter(stream, 0.25), jitter(stream, 0.25), 0.0
-    put(light.towards_sun, unit(add((0.5, -0.1, 0.9), scale(swing, dial))))
-    put(light.sun, scale((0.8, 0.8, 0.8), factor(stream, 1.15, dial)))
-    put(light.ambient, scale((0.4, 0.4, 0.4), factor(stream, 1.2, dial)))
+    put(light.towards_sun, unit(add((0.5, -0.1, 0.9), scale(swing, randomize))))
+    put(light.sun, scale((0.8, 0.8, 0.8), factor(stream, 1.15, randomize)))
+    put(light.ambient, scale((0.4, 0.4, 0.4), factor(stream, 1.2, randomize)))
     # Skies vary widely, or a policy on the mountain would steer by the shade of this one.
-    horizon = tinted(stream, (0.675, 0.725, 0.85), 1.2, 1.06, dial)
-    zenith = tinted(stream, (0.355, 0.42, 0.68), 1.3, 1.1, dial)
-    put(light.horizon, mix(horizon, zenith, dial * uniform(stream, 0.0, 1.0) ** 3))
-    put(light.zenith, mix(zenith, horizon, dial * uniform(stream, 0.0, 1.0) ** 3))
-    light.haze = 1.5 * factor(stream, 1.8, dial)
+    horizon = tinted(stream, (0.675, 0.725, 0.85), 1.2, 1.06, randomize)
+    zenith = tinted(stream, (0.355, 0.42, 0.68), 1.3, 1.1, randomize)
+    put(light.horizon, mix(horizon, zenith, randomize * uniform(stream, 0.0, 1.0) ** 3))
+    put(light.zenith, mix(zenith, horizon, randomize * uniform(stream, 0.0, 1.0) ** 3))
+    light.haze = 1.5 * factor(stream, 1.8, randomize)
 
 
 @compiled
-def _choose_materials(stream: np.ndarray, materials: np.ndarray, dial: float) -> None:
+def _choose_materials(stream: np.ndarray, materials: np.ndarray, randomize: float) -> None:
     for index in range(FIRST_BOARD_MATERIAL):
         level, hue = (1.4, 1.12) if index >= _FOREST else (1.12, 1.06)
-        put(materials[index].colour, tinted(stream, materials[index].colour, level, hue, dial))
-    variant, sharpness = pick(stream, VARIANTS * dial), 8 * factor(stream, 4.0, dial)
-    repeats = materials[_DIRT].texture_repeats * factor(stream, 1.6, dial)
+        put(materials[index].colour, tinted(stream, materials[index].colour, level, hue, randomize))
+    variant, sharpness = pick(stream, VARIANTS * randomize), 8 * factor(stream, 4.0, randomize)
+    repeats = materials[_DIRT].texture_repeats * factor(stream, 1.6, randomize)
     for index in (_DIRT, _DIRT_ROAD, _CHALK):
         material = materials[index]
         material.texture = variant + (CHALK_TEXTURE if index == _CHALK else DIRT_TEXTURE)
         material.texture_repeats, material.sharpness = repeats, sharpness
         put(material.colour, materials[_DIRT].colour)
-    materials[_FOREST].texture = FOREST_TEXTURE + pick(stream, VARIANTS * dial)
+    materials[_FOREST].texture = FOREST_TEXTURE + pick(stream, VARIANTS * randomize)
 
 
 @compiled
 def _letter_boards(
-    run: Record, materials: np.ndarray, instances: np.ndarray, light: Record
+    game: Record, materials: np.ndarray, instances: np.ndarray, light: Record
 ) -> None:
     for board in range(BOARD_COUNT):
         instance = instances[FIRST_BOARD + board]
@@ -189,26 +195,29 @@ def _letter_boards(
         put(materials[first].colour, (paleness, paleness, 1.0))
         for cell in range(plate.CLUE_CELLS):
             material = materials[first + 2 + plate.CONTEXT_CELLS + cell]
-            material.texture = GLYPH_TEXTURE + run.clues[board, cell]
+            material.texture = GLYPH_TEXTURE + game.clues[board, cell]
 
 
 @compiled
-def _vary_props(stream: np.ndarray, instances: np.ndarray, dial: float) -> None:
+def _vary_props(stream: np.ndarray, instances: np.ndarray, randomize: float) -> None:
     for index in range(1, FIRST_BOARD):
-        instances[index].scale = factor(stream, 1.12, dial)
+        instances[index].scale = factor(stream, 1.12, randomize)
     for index in range(_FIRST_PLANT, len(instances) - 1):
         plant = instances[index]
-        plant.mesh += pick(stream, _TREE_VARIANTS * dial)
-        plant.scale, plant.angles[2] = factor(stream, 1.15, dial), jitter(stream, 0.7 * dial)
-    put(instances[-1].angles, (jitter(stream, 1.2 * dial), jitter(stream, 1.2 * dial)))
+        plant.mesh += pick(stream, _TREE_VARIANTS * randomize)
+        plant.scale, plant.angles[2] = (
+            factor(stream, 1.15, randomize),
+            jitter(stream, 0.7 * randomize),
+        )
+    put(instances[-1].angles, (jitter(stream, 1.2 * randomize), jitter(stream, 1.2 * randomize)))
 
 
 @compiled
-def _place_npcs(stream: np.ndarray, run: Record, options: Options, dial: float) -> None:
+def _place_npcs(stream: np.ndarray, game: Record, options: Options, randomize: float) -> None:
     """On the course they set off before a controller does."""
-    head_start_s = uniform(stream, 0.0, 5.0 * dial)
+    head_start_s = uniform(stream, 0.0, 5.0 * randomize)
     for kind in range(npcs.COUNT):
-        npc = run.npcs[kind]
+        npc = game.npcs[kind]
         npcs.spawn(stream, npc, kind)
         npc.is_present = options.has_npcs
         if options.starts_anywhere:
@@ -236,9 +245,9 @@ def _anywhere(stream: np.ndarray, route: Path) -> tuple[float, float, float]:
 
 
 @compiled
-def show_npcs(run: Record, instances: np.ndarray, terrain: Terrain) -> None:
+def show_npcs(game: Record, instances: np.ndarray, terrain: Terrain) -> None:
     for kind in range(npcs.COUNT):
-        npc, instance = run.npcs[kind], instances[1 + kind]
+        npc, instance = game.npcs[kind], instances[1 + kind]
         put(instance.position, (npc.x, npc.y, floor_at(terrain, npc.x, npc.y, 0.0)))
         instance.angles[2] = npc.yaw
         instance.scale *= npc.is_present

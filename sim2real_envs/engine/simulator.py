@@ -261,10 +261,10 @@ def _launch(
     which: np.ndarray,
     timing: Timing,
     spread: Spread,
-    dial: float,
+    randomize: float,
 ) -> None:
     for world in which:
-        launch(vehicles[world], bodies[world], timing, spread, dial)
+        launch(vehicles[world], bodies[world], timing, spread, randomize)
         bodies[world].noise_seed = next_bits(vehicles[world].stream)
 
 

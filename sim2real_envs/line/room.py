@@ -30,25 +30,25 @@ def furnish(
     materials: np.ndarray,
     first_material: int,
     texture_count: int,
-    dial: float,
+    randomize: float,
 ) -> None:
     """Fill `instances`, and `MATERIALS` materials. Anything may have the line's colour."""
     for index in range(MATERIALS):
-        material, grey = materials[first_material + index], 0.7 + jitter(stream, 0.5 * dial)
-        is_plain = uniform(stream, 0.0, 1.0) >= 0.6 * dial
+        material, grey = materials[first_material + index], 0.7 + jitter(stream, 0.5 * randomize)
+        is_plain = uniform(stream, 0.0, 1.0) >= 0.6 * randomize
         material.texture = NO_TEXTURE if is_plain else pick(stream, texture_count)
         material.texture_repeats = 4.0 if index == 0 else 0.7
         for channel in range(3):
-            material.colour[channel] = grey * (1 + jitter(stream, dial if is_plain else 0.2))
+            material.colour[channel] = grey * (1 + jitter(stream, randomize if is_plain else 0.2))
 
     middle, reach_m = points[len(points) // 2], 0.0
     for point in points:
         reach_m = max(reach_m, math.hypot(point[0] - middle[0], point[1] - middle[1]))
     walls = instances[0]
     put(walls.position, (middle[0], middle[1], -0.01))
-    put(walls.angles, (0.0, 0.0, jitter(stream, math.pi * dial)))
+    put(walls.angles, (0.0, 0.0, jitter(stream, math.pi * randomize)))
     walls.scale, walls.mesh, walls.first_material = (
-        reach_m + 2.5 + jitter(stream, dial),
+        reach_m + 2.5 + jitter(stream, randomize),
         _FIRST_MESH,
         first_material,
     )
@@ -62,5 +62,5 @@ def furnish(
         piece.first_material = first_material + 1 + pick(stream, MATERIALS - 1)
         is_clear = locate(points, along_m, x, y, 0, len(points))[2] > _CLEARANCE_M
         piece.scale = (
-            uniform(stream, 0.5, 1.2) if is_clear and uniform(stream, 0.0, 1.0) < dial else 0.0
+            uniform(stream, 0.5, 1.2) if is_clear and uniform(stream, 0.0, 1.0) < randomize else 0.0
         )

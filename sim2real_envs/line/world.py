@@ -49,7 +49,7 @@ class Design(NamedTuple):
 
 @kernel
 def lay_out(
-    worlds: Worlds, courses: Courses, design: Design, which: np.ndarray, dial: float
+    worlds: Worlds, courses: Courses, design: Design, which: np.ndarray, randomize: float
 ) -> None:
     lights, materials, instances, tubes = worlds.layout
     for world in which:
@@ -57,11 +57,11 @@ def lay_out(
         course.count = _lay_line(stream, design, courses.points[world], courses.along_m[world])
         points = courses.points[world, : course.count]
         along_m = courses.along_m[world, : course.count]
-        _choose_start(stream, design, course, points, along_m, worlds.bodies[world], dial)
-        choose_light(stream, lights[world], dial)
+        _choose_start(stream, design, course, points, along_m, worlds.bodies[world], randomize)
+        choose_light(stream, lights[world], randomize)
         floor, ground = materials[world, FLOOR_MATERIAL], instances[world, 0]
-        choose_floor(stream, design.floor_count, design.floor_is_white, floor, ground, dial)
-        _lay_cables(stream, design, points, tubes[world], materials[world], dial)
+        choose_floor(stream, design.floor_count, design.floor_is_white, floor, ground, randomize)
+        _lay_cables(stream, design, points, tubes[world], materials[world], randomize)
         if design.on_ground:
             room, first_material = instances[world, 1:], FIRST_STRAY_MATERIAL + design.strays
             furnish(
@@ -72,7 +72,7 @@ def lay_out(
                 materials[world],
                 first_material,
                 design.floor_count,
-                dial,
+                randomize,
             )
 
 
@@ -83,26 +83,26 @@ def _lay_cables(
     points: np.ndarray,
     tubes: np.ndarray,
     materials: np.ndarray,
-    dial: float,
+    randomize: float,
 ) -> None:
     """The line and the strays: tubes for a drone, and tape for a ground robot."""
     is_flat = design.on_ground
     if is_flat:
-        z, radius = _TAPE_HEIGHT_M, TAPE_HALF_WIDTH_M * factor(stream, 2.0, dial)
+        z, radius = _TAPE_HEIGHT_M, TAPE_HALF_WIDTH_M * factor(stream, 2.0, randomize)
     else:
-        z = radius = TUBE_RADIUS_M * math.exp(dial * uniform(stream, -0.4, 1.3))
-    colour = mix(design.cue, design.cue_shades[pick(stream, len(design.cue_shades))], dial)
-    choose_plastic(stream, materials[CUE_MATERIAL], colour, 1, dial)
+        z = radius = TUBE_RADIUS_M * math.exp(randomize * uniform(stream, -0.4, 1.3))
+    colour = mix(design.cue, design.cue_shades[pick(stream, len(design.cue_shades))], randomize)
+    choose_plastic(stream, materials[CUE_MATERIAL], colour, 1, randomize)
     for tube in tubes:
         tube.radius = 0.0
     line = tubes[design.strays * STRAY_PIECES :]
     for index in range(len(points) - 1):
         a, b = points[index], points[index + 1]
         _put_tube(line[index], a[0], a[1], b[0], b[1], z, radius, CUE_MATERIAL, is_flat)
-    for stray in range(round(design.strays * dial * uniform(stream, 0.25, 1.0))):
+    for stray in range(round(design.strays * randomize * uniform(stream, 0.25, 1.0))):
         material = FIRST_STRAY_MATERIAL + stray
         other_colour = design.stray_colours[pick(stream, len(design.stray_colours))]
-        choose_plastic(stream, materials[material], other_colour, 0, dial)
+        choose_plastic(stream, materials[material], other_colour, 0, randomize)
         _lay_stray(stream, points, tubes[stray * STRAY_PIECES :], material, radius, is_flat)
 
 
@@ -136,21 +136,21 @@ def _choose_start(
     points: np.ndarray,
     along_m: np.ndarray,
     body: Record,
-    dial: float,
+    randomize: float,
 ) -> None:
     course.start_m = 0.0
     x, y, yaw = point_at(points, along_m, 0.0)
     if design.shape == PAPER:  # over the origin, facing +x, with a metre of line behind
         x = y = yaw = 0.0
         course.start_m = locate(points, along_m, x, y, 0, len(points))[1]
-    shift_m, twist_rad = 0.12 * dial, 0.3 * dial
+    shift_m, twist_rad = 0.12 * randomize, 0.3 * randomize
     if design.starts_anywhere:
         x, y, yaw = point_at(points, along_m, uniform(stream, course.start_m, along_m[-1] - 0.3))
         shift_m, twist_rad = 0.3, 0.9
     if design.on_ground:  # a forward camera loses the line sooner
         shift_m, twist_rad = shift_m / 2, twist_rad / 2
     aside_m = jitter(stream, shift_m)
-    course.height_m = 0.0 if design.on_ground else CRUISE_HEIGHT_M * factor(stream, 1.2, dial)
+    course.height_m = 0.0 if design.on_ground else CRUISE_HEIGHT_M * factor(stream, 1.2, randomize)
     put(body.position, (x - aside_m * math.sin(yaw), y + aside_m * math.cos(yaw), course.height_m))
     put(body.angles, (0.0, 0.0, yaw + jitter(stream, twist_rad)))
 

@@ -19,7 +19,7 @@ def wild(rng, *shape):
     return np.where(rng.random(shape) < 0.003, rng.choice([np.nan, np.inf, -np.inf], shape), values)
 
 
-def studio(rng):
+def rig(rng):
     corners = wild(rng, 150, 4, 3)
     corners[::2, 3] = corners[::2, 2]
     mesh = Mesh(corners, wild(rng, 150, 4, 2), rng.integers(3, size=150))
@@ -49,7 +49,7 @@ covered = []
 @settings(derandomize=True, deadline=None, max_examples=400, database=None)
 @given(st.integers(0, 2**32))
 def nothing_is_out_of_bounds(seed):
-    renderer, layout, bodies = studio(np.random.default_rng(seed))
+    renderer, layout, bodies = rig(np.random.default_rng(seed))
     colour, labels, depth = (renderer.draw(layout, bodies, name, np.arange(2)) for name in LAYERS)
     assert np.isfinite(depth).all()
     assert colour.shape[:3] == labels.shape
@@ -61,7 +61,7 @@ with np.errstate(all="ignore"):
     assert np.mean(covered) > 0.3
 
     # The checks are on: they notice a canvas that is too small.
-    renderer, layout, bodies = studio(np.random.default_rng(0))
+    renderer, layout, bodies = rig(np.random.default_rng(0))
     canvas = renderer._canvases[0]
     renderer._canvases[0] = canvas._replace(pixels=canvas.pixels[: -9 * canvas.stride])
     with pytest.raises(IndexError):

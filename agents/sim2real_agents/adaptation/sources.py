@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sim2real_envs.campus.sampler import ViewSampler
 from sim2real_envs.campus.scenery import surfaces as s
-from sim2real_envs.campus.studio import Studio
 from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import find_pictures, read_picture
@@ -31,11 +31,11 @@ class CampusSource:
     """A new street at each call."""
 
     def __init__(self, size: tuple[int, int], riders: int) -> None:
-        self._size, self._studio = size, Studio((size[0] * 5 // 4, size[1] * 5 // 4), riders)
+        self._size, self._sampler = size, ViewSampler((size[0] * 5 // 4, size[1] * 5 // 4), riders)
 
     def __call__(self, rng: Rng) -> Labelled:
-        shot = self._studio.shoot(rng)
-        picture, labels = shot[:2] if rng.random() < _PLAIN_SHARE else weathered(shot, rng)
+        view = self._sampler.sample(rng)
+        picture, labels = view[:2] if rng.random() < _PLAIN_SHARE else weathered(view, rng)
         return photograph(resized(picture, self._size), rng), resized(labels, self._size)
 
 

@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
+from sim2real_envs.campus.sampler import LabelledView
 from sim2real_envs.campus.scenery import surfaces as s
-from sim2real_envs.campus.studio import Shot
 from sim2real_envs.engine.scene.textures import noise
 
 from ..training.augment import Rng
@@ -17,17 +17,17 @@ _GROUND = (s.ROAD, s.SIDEWALK, s.TERRAIN)
 _PATTERN_PX = 256
 
 
-def weathered(shot: Shot, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+def weathered(view: LabelledView, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """The picture, and its labels."""
-    labels, ahead_m = shot.labels.copy(), shot.points_m[..., 0]
-    picture = _recoloured(shot.colour, labels, rng)
-    _dress_walls(picture, labels == s.BUILDING, shot.points_m, rng)
+    labels, ahead_m = view.labels.copy(), view.points_m[..., 0]
+    picture = _recoloured(view.colour, labels, rng)
+    _dress_walls(picture, labels == s.BUILDING, view.points_m, rng)
     is_ground = _lookup(labels, np.isin(range(9), _GROUND))
     contrasts = rng.uniform(0, 0.3, 9) * (1 - 0.7 * np.isin(range(9), _GROUND))
     contrasts[s.SKY] = 0
-    light = 1 + _lookup(labels, contrasts) * _pattern(shot.points_m, rng.uniform(1.5, 12), rng)
+    light = 1 + _lookup(labels, contrasts) * _pattern(view.points_m, rng.uniform(1.5, 12), rng)
     if rng.random() < 0.5:
-        shade = (3 * _pattern(shot.points_m, rng.uniform(15, 90), rng)).clip(0, 1)
+        shade = (3 * _pattern(view.points_m, rng.uniform(15, 90), rng)).clip(0, 1)
         light *= 1 - rng.uniform(0.2, 0.7) * shade * _lookup(labels, np.arange(9) != s.SKY)
     light *= 1 - is_ground * _beneath_actors(labels, rng)
     add_roofs(picture, labels, ahead_m, rng)

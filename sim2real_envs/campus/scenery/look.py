@@ -32,41 +32,50 @@ def _cover(
     label: int,
     kind: tuple[int, int],
     tile_m: float,
-    dial: float,
+    randomize: float,
 ) -> None:
-    _set(material, tinted(stream, _WHITE, 1.35, 1.05, dial), label)
-    material.texture, material.sharpness = kind[0] + pick(stream, kind[1] * dial), 2
-    material.texture_repeats = factor(stream, 1.3, dial) / tile_m
+    _set(material, tinted(stream, _WHITE, 1.35, 1.05, randomize), label)
+    material.texture, material.sharpness = kind[0] + pick(stream, kind[1] * randomize), 2
+    material.texture_repeats = factor(stream, 1.3, randomize) / tile_m
 
 
 @compiled
-def choose_scenery(stream: np.ndarray, light: Record, materials: np.ndarray, dial: float) -> None:
-    _cover(stream, materials[s.CLOUDS], s.SKY, s.SKIES, 330.0, dial)
+def choose_scenery(
+    stream: np.ndarray, light: Record, materials: np.ndarray, randomize: float
+) -> None:
+    _cover(stream, materials[s.CLOUDS], s.SKY, s.SKIES, 330.0, randomize)
     cloudiness = (materials[s.CLOUDS].texture - s.SKIES[0]) / (s.SKIES[1] - 1)
-    azimuth, exposure = 0.7 + jitter(stream, math.pi * dial), factor(stream, 1.25, dial)
-    put(light.towards_sun, unit((math.cos(azimuth), math.sin(azimuth), factor(stream, 2.2, dial))))
+    azimuth, exposure = 0.7 + jitter(stream, math.pi * randomize), factor(stream, 1.25, randomize)
+    put(
+        light.towards_sun,
+        unit((math.cos(azimuth), math.sin(azimuth), factor(stream, 2.2, randomize))),
+    )
     put(
         light.sun,
         tinted(
-            stream, scale((1.0, 0.96, 0.88), exposure * (0.6 - 0.4 * cloudiness)), 1.0, 1.06, dial
+            stream,
+            scale((1.0, 0.96, 0.88), exposure * (0.6 - 0.4 * cloudiness)),
+            1.0,
+            1.06,
+            randomize,
         ),
     )
     put(light.ambient, scale((0.96, 0.98, 1.04), exposure * (0.55 + 0.25 * cloudiness)))
     put(light.horizon, (0.8, 0.85, 0.92))
     put(light.zenith, (0.47, 0.65, 0.9))
     light.haze = 1.0
-    put(materials[s.CLOUDS].colour, tinted(stream, _WHITE, 1.15, 1.04, dial))
+    put(materials[s.CLOUDS].colour, tinted(stream, _WHITE, 1.15, 1.04, randomize))
     materials[s.CLOUDS].glows = True
 
-    _cover(stream, materials[s.ASPHALT], s.ROAD, s.ASPHALTS, 6.0, dial)
+    _cover(stream, materials[s.ASPHALT], s.ROAD, s.ASPHALTS, 6.0, randomize)
     put(materials[s.ASPHALT].colour, scale(materials[s.ASPHALT].colour, 0.8))
     materials[s.ASPHALT].is_ghost = False
-    _cover(stream, materials[s.PAVING], s.SIDEWALK, s.PAVINGS, 3.0, dial)
-    _cover(stream, materials[s.KERB], s.SIDEWALK, (s.PAVINGS[0], 1), 4.0, dial)
-    _cover(stream, materials[s.GRASS], s.TERRAIN, s.GRASSES, 5.0, dial)
-    _cover(stream, materials[s.HEDGE], s.VEGETATION, s.LEAVES, 2.5, dial)
-    _set(materials[s.WHITE_PAINT], tinted(stream, (0.8, 0.8, 0.78), 1.2, 1.02, dial), s.ROAD)
-    style = pick(stream, 3 * dial)
+    _cover(stream, materials[s.PAVING], s.SIDEWALK, s.PAVINGS, 3.0, randomize)
+    _cover(stream, materials[s.KERB], s.SIDEWALK, (s.PAVINGS[0], 1), 4.0, randomize)
+    _cover(stream, materials[s.GRASS], s.TERRAIN, s.GRASSES, 5.0, randomize)
+    _cover(stream, materials[s.HEDGE], s.VEGETATION, s.LEAVES, 2.5, randomize)
+    _set(materials[s.WHITE_PAINT], tinted(stream, (0.8, 0.8, 0.78), 1.2, 1.02, randomize), s.ROAD)
+    style = pick(stream, 3 * randomize)
     _set(
         materials[s.EDGE_PAINT],
         ((0.8, 0.8, 0.78), (0.78, 0.66, 0.25), (0.33, 0.33, 0.33))[style],
@@ -74,12 +83,14 @@ def choose_scenery(stream: np.ndarray, light: Record, materials: np.ndarray, dia
     )
     for index in range(s.FACADES):
         wall = materials[s.FIRST_FACADE + index]
-        _cover(stream, wall, s.BUILDING, s.WALLS, s.FACADE_M, dial)
+        _cover(stream, wall, s.BUILDING, s.WALLS, s.FACADE_M, randomize)
         wall.texture = s.WALLS[0] + (wall.texture + index) % s.WALLS[1]
         wall.texture_repeats = 1 / s.FACADE_M
     for index in range(s.FIRST_TREE, s.FIRST_ACTOR, 2):
-        _set(materials[index], tinted(stream, (0.27, 0.22, 0.17), 1.4, 1.1, dial), s.VEGETATION)
-        _cover(stream, materials[index + 1], s.VEGETATION, s.LEAVES, 4.5, dial)
+        _set(
+            materials[index], tinted(stream, (0.27, 0.22, 0.17), 1.4, 1.1, randomize), s.VEGETATION
+        )
+        _cover(stream, materials[index + 1], s.VEGETATION, s.LEAVES, 4.5, randomize)
 
 
 @compiled

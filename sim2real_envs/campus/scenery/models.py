@@ -38,7 +38,7 @@ _CABINS = (
 
 
 @cache
-def figures() -> tuple[list[Mesh], dict[int, Detail]]:
+def all_models() -> tuple[list[Mesh], dict[int, Detail]]:
     """All the meshes, and what each gives way to when it is small in the picture."""
     rng = np.random.default_rng(0)
     people = [
@@ -61,12 +61,14 @@ def figures() -> tuple[list[Mesh], dict[int, Detail]]:
     body = block((0, 0, 0.1), (*CAR_M, 0.8), BODYWORK)
     cabin = block((-0.3, 0, 0.9), (2.4, 1.55, 0.6), GLASS)
     simplify(CARS, (9, join([body, cabin])), (2, block(0, (*CAR_M, 1.4), BODYWORK)), (0.4, None))
-    figure = lathe([(0.17, 0), (0.27, 1.35), (0.06, 1.75)], 4, SHIRT)
-    simplify(PEOPLE, (11, figure), (1.1, None))
+    silhouette = lathe([(0.17, 0), (0.27, 1.35), (0.06, 1.75)], 4, SHIRT)
+    simplify(PEOPLE, (11, silhouette), (1.1, None))
     wheels = block(0, (BIKE_M[0], 0.12, 0.75), FRAME)
     simplify(BIKES, (9, wheels), (1.1, None))
     simplify(
-        CYCLISTS, (9, join([wheels, placed(figure, (0, 0, 0.5), scale=(1, 1, 0.7))])), (1.1, None)
+        CYCLISTS,
+        (9, join([wheels, placed(silhouette, (0, 0, 0.5), scale=(1, 1, 0.7))])),
+        (1.1, None),
     )
     trunk = lathe([(0.22, 0), (0.16, 3)], 3, _BARK)
     crown = _leafy(ball((0, 0, 5), (2.8, 2.8, 2.7), _LEAVES, 5))

@@ -30,9 +30,9 @@ def jitter(stream: np.ndarray, reach: float) -> float:
 
 
 @inlined
-def factor(stream: np.ndarray, most: float, dial: float) -> float:
-    """Between 1/`most` and `most` at dial 1, uniform in the logarithm; exactly 1 at dial 0."""
-    return most ** jitter(stream, dial)
+def factor(stream: np.ndarray, most: float, randomize: float) -> float:
+    """From 1/`most` to `most`, uniform in the logarithm. `randomize` of 0 narrows that to 1."""
+    return most ** jitter(stream, randomize)
 
 
 @inlined
@@ -43,12 +43,12 @@ def pick(stream: np.ndarray, count: float) -> int:
 
 @inlined
 def tinted(
-    stream: np.ndarray, colour: Vector, level: float, hue: float, dial: float
+    stream: np.ndarray, colour: Vector, level: float, hue: float, randomize: float
 ) -> tuple[float, float, float]:
     """A colour whose brightness varies by up to the factor `level`, and each channel by `hue`."""
-    gain = factor(stream, level, dial)
+    gain = factor(stream, level, randomize)
     return (
-        colour[0] * gain * factor(stream, hue, dial),
-        colour[1] * gain * factor(stream, hue, dial),
-        colour[2] * gain * factor(stream, hue, dial),
+        colour[0] * gain * factor(stream, hue, randomize),
+        colour[1] * gain * factor(stream, hue, randomize),
+        colour[2] * gain * factor(stream, hue, randomize),
     )

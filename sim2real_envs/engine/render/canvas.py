@@ -22,7 +22,7 @@ class Canvas(NamedTuple):
     nearness: np.ndarray  # 1 / depth, which is linear across a face
     texels: np.ndarray  # the index of the texel that multiplies each pixel
     stride: int
-    staged: np.ndarray  # the corners and bounds of 16 faces
+    queued: np.ndarray  # the corners and bounds of 16 faces
     starts: np.ndarray  # of the face being drawn, its first column in each row
     stops: np.ndarray
 
@@ -32,8 +32,8 @@ class Canvas(NamedTuple):
         size = (height + SPARE_ROWS) * stride + simd.WIDTH
         pixels, nearness, texels = (_cache_aligned(size, kind) for kind in ("u4", "f4", "u4"))
         starts, stops = (_cache_aligned(height + simd.WIDTH, "u4") for _ in range(2))
-        staged = _cache_aligned(16 * simd.WIDTH, "f4")
-        return Canvas(pixels, nearness, texels, stride, staged, starts, stops)
+        queued = _cache_aligned(16 * simd.WIDTH, "f4")
+        return Canvas(pixels, nearness, texels, stride, queued, starts, stops)
 
 
 def _cache_aligned(size: int, dtype: str) -> np.ndarray:

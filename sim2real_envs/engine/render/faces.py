@@ -28,20 +28,20 @@ from .canvas import (
 
 _SEAM_PX = 1e-3  # neighbours overlap by this much, so that rounding opens no crack
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits of a float32
-_BOUNDS = 12  # in `canvas.staged`, after the corners' coordinates
+_BOUNDS = 12  # in `canvas.queued`, after the corners' coordinates
 
 Corners = tuple[Vector, Vector, Vector, Vector]
 
 
 @inlined
-def stage(canvas: Canvas, view: View, corners: Corners, wanted: simd.Lanes) -> int:
-    """Keep 16 faces for `draw_staged`. Returns a bit for each wanted one that may cover a pixel."""
+def enqueue(canvas: Canvas, view: View, corners: Corners, wanted: simd.Lanes) -> int:
+    """Keep 16 faces for `draw_queued`. Returns a bit for each wanted one that may cover a pixel."""
     left = top = simd.splat(math.inf)
     right = bottom = simd.splat(-math.inf)
     for index in range(4):
         (x, y, z), other = corners[index], corners[(index + 1) % 4]
         for axis in range(3):
-            simd.store(canvas.staged, (3 * index + axis) * simd.WIDTH, corners[index][axis])
+            simd.store(canvas.queued, (3 * index + axis) * simd.WIDTH, corners[index][axis])
         # The corner counts if it is beyond the near plane, as does where its edge crosses that.
         share = (NEAR_M - z) / (other[2] - z)
         for counts, column, row, nearness in (
@@ -64,19 +64,19 @@ def stage(canvas: Canvas, view: View, corners: Corners, wanted: simd.Lanes) -> i
         simd.ceil(simd.minimum(bottom + _SEAM_PX, view.height)),
     )
     for index in range(4):
-        simd.store(canvas.staged, (_BOUNDS + index) * simd.WIDTH, bounds[index])
+        simd.store(canvas.queued, (_BOUNDS + index) * simd.WIDTH, bounds[index])
     return simd.as_bits(wanted & (bounds[0] < bounds[1]) & (bounds[2] < bounds[3]))
 
 
 @inlined
-def _staged(canvas: Canvas, lane: int, index: int) -> float:
-    return np.float64(canvas.staged[np.uint64(index * simd.WIDTH + lane)])
+def _queued(canvas: Canvas, lane: int, index: int) -> float:
+    return np.float64(canvas.queued[np.uint64(index * simd.WIDTH + lane)])
 
 
 @inlined
 def _corner(canvas: Canvas, lane: int, index: int) -> Vector:
     at = 3 * index
-    return _staged(canvas, lane, at), _staged(canvas, lane, at + 1), _staged(canvas, lane, at + 2)
+    return _queued(canvas, lane, at), _queued(canvas, lane, at + 1), _queued(canvas, lane, at + 2)
 
 
 @inlined
@@ -103,7 +103,7 @@ def _as_limit(edge: Vector) -> tuple[float, float, float, float]:
 
 
 @inlined
-def draw_staged(
+def draw_queued(
     canvas: Canvas,
     view: View,
     lane: int,
@@ -127,10 +127,10 @@ def draw_staged(
         _as_limit(subtract((0.0, 0.0, 1 / NEAR_M), plane)),
     )
     first_row, end_row = (
-        int(_staged(canvas, lane, _BOUNDS + 2)),
-        int(_staged(canvas, lane, _BOUNDS + 3)),
+        int(_queued(canvas, lane, _BOUNDS + 2)),
+        int(_queued(canvas, lane, _BOUNDS + 3)),
     )
-    first, end = _staged(canvas, lane, _BOUNDS), _staged(canvas, lane, _BOUNDS + 1)
+    first, end = _queued(canvas, lane, _BOUNDS), _queued(canvas, lane, _BOUNDS + 1)
     for row in range(first_row, end_row, simd.WIDTH):
         left, right = simd.splat(first), simd.splat(end)
         for slope, intercept, leftwards, rightwards in limits:

@@ -22,7 +22,7 @@ from ..kernels.geometry import (
 from ..kernels.jit import Record, compiled, inlined
 from ..scene.layout import NO_MESH, TUBE_OVERLAP_RADII, PackedScene
 from .canvas import NEAR_M, Canvas, View, in_view, lit, principal_point
-from .faces import draw_staged, stage
+from .faces import draw_queued, enqueue
 
 _STRIP_UVS = np.array([[0, 1], [1, 1], [1, 0]], np.float32)
 
@@ -72,7 +72,7 @@ def draw_instance(
             apply(projection, c),
             apply(projection, d),
         )
-        lanes = stage(canvas, view, corners, dot(a, _lanes(batch[4])) < 0.0)
+        lanes = enqueue(canvas, view, corners, dot(a, _lanes(batch[4])) < 0.0)
         while lanes:
             lane, lanes = trailing_zeros(lanes), lanes & (lanes - 1)
             face = scene.faces[index, lane]
@@ -82,7 +82,7 @@ def draw_instance(
             colour = scale(material.colour, 1.0)
             if view.shaded and not material.glows:
                 colour = lit(colour, light, max(0.0, dot(towards_sun, batch[4, :, lane])))
-            draw_staged(canvas, view, lane, face.uvs, material, scene.textures, colour)
+            draw_queued(canvas, view, lane, face.uvs, material, scene.textures, colour)
 
 
 @compiled
@@ -110,10 +110,10 @@ def draw_strips(
         left = apply(projection, scale(unit(cross((0.0, 0.0, 1.0), span)), strip.radius))
         left = simd.splat(left[0]), simd.splat(left[1]), simd.splat(left[2])
         corners = subtract(a, left), subtract(b, left), add(b, left), add(a, left)
-        if stage(canvas, view, corners, simd.lane_index() < 1):
+        if enqueue(canvas, view, corners, simd.lane_index() < 1):
             material = materials[strip.material]
             colour = lit(material.colour, light, max(0.0, light.towards_sun[2]))
-            draw_staged(canvas, view, 0, _STRIP_UVS, material, scene.textures, colour)
+            draw_queued(canvas, view, 0, _STRIP_UVS, material, scene.textures, colour)
 
 
 @inlined

@@ -81,33 +81,33 @@ VEHICLE = record(
 
 
 @compiled
-def launch(vehicle: Record, body: Record, timing: Timing, spread: Spread, dial: float) -> None:
+def launch(vehicle: Record, body: Record, timing: Timing, spread: Spread, randomize: float) -> None:
     """Draw this episode's robot, and put it at rest where its body is."""
     stream, model, typical = vehicle.stream, vehicle.model, vehicle.typical
     for axis in range(4):
-        model.gains[axis] = typical.gains[axis] * factor(stream, spread.gain_factor, dial)
-        model.lags_s[axis] = typical.lags_s[axis] * factor(stream, spread.lag_factor, dial)
+        model.gains[axis] = typical.gains[axis] * factor(stream, spread.gain_factor, randomize)
+        model.lags_s[axis] = typical.lags_s[axis] * factor(stream, spread.lag_factor, randomize)
     for axis in range(2):
         model.drags_per_s[axis] = typical.drags_per_s[axis] * factor(
-            stream, spread.drag_factor, dial
+            stream, spread.drag_factor, randomize
         )
         vehicle.motion.lean[axis] = 0.0
     for axis in range(3):
-        body.mount_shift[axis] = jitter(stream, spread.mount_shift_m * dial)
-        body.mount_twist[axis] = jitter(stream, spread.mount_twist_rad * dial)
-    body.zoom_error = factor(stream, spread.zoom_factor, dial) - 1
-    body.noise_levels = abs(jitter(stream, spread.noise_levels * dial))
+        body.mount_shift[axis] = jitter(stream, spread.mount_shift_m * randomize)
+        body.mount_twist[axis] = jitter(stream, spread.mount_twist_rad * randomize)
+    body.zoom_error = factor(stream, spread.zoom_factor, randomize) - 1
+    body.noise_levels = abs(jitter(stream, spread.noise_levels * randomize))
 
-    latency_s = timing.latency_s * (1 + jitter(stream, spread.delay_share * dial))
-    delay_s = timing.odometry_delay_s * (1 + jitter(stream, spread.delay_share * dial))
+    latency_s = timing.latency_s * (1 + jitter(stream, spread.delay_share * randomize))
+    delay_s = timing.odometry_delay_s * (1 + jitter(stream, spread.delay_share * randomize))
     vehicle.latency_substeps = round(latency_s * PHYSICS_HZ)
     vehicle.assumed_latency_ticks = round(timing.assumed_latency_s * TICK_HZ)
     vehicle.odometry_delay_ticks = round(delay_s * TICK_HZ)
     vehicle.odometry_period_ticks = timing.odometry_period_ticks
-    vehicle.odometry_noise = spread.odometry_noise * dial
+    vehicle.odometry_noise = spread.odometry_noise * randomize
     if typical.skid:
-        model.skid = typical.skid * (1 + jitter(stream, 0.4 * dial))
-        vehicle.skid_phase = 0.1 + jitter(stream, 0.3 * dial)
+        model.skid = typical.skid * (1 + jitter(stream, 0.4 * randomize))
+        vehicle.skid_phase = 0.1 + jitter(stream, 0.3 * randomize)
     vehicle.substep = 0
     put(vehicle.action, (0.0, 0.0, 0.0, 0.0))
     stand(vehicle, body)

@@ -14,7 +14,7 @@ from sim2real_envs.engine.scene.layout import Layout, Mesh, Scene
 seeds = st.integers(0, 2**32)
 
 
-class Studio:
+class Rig:
     def __init__(self, camera, meshes=(), textures=(), tubes=0):
         self.camera, self.renderer = camera, Renderer(Scene(meshes, textures), camera)
         self.layout, self.bodies = Layout.empty(1, 4, len(meshes), tubes), np.zeros(1, BODY)
@@ -47,15 +47,15 @@ def turned(roll, pitch, yaw):
     return z @ y @ x
 
 
-def random_studio(rng, *arguments, **keywords):
+def random_rig(rng, *arguments, **keywords):
     mount = Mount(
         *rng.uniform(-0.1, 0.1, 3), rng.uniform(-30, 30), rng.uniform(0, 90), rng.uniform(-180, 180)
     )
     camera = Camera(rng.integers(60, 160, 2), rng.uniform(40, 110, 2), mount)
-    studio = Studio(camera, *arguments, **keywords)
-    studio.body["position"] = rng.uniform((-3, -3, 0.5), (3, 3, 2))
-    studio.body["angles"] = rng.uniform((-0.3, -0.3, -3), (0.3, 0.3, 3))
-    return studio
+    rig = Rig(camera, *arguments, **keywords)
+    rig.body["position"] = rng.uniform((-3, -3, 0.5), (3, 3, 2))
+    rig.body["angles"] = rng.uniform((-0.3, -0.3, -3), (0.3, 0.3, 3))
+    return rig
 
 
 def square(half_side, material=0):
@@ -65,69 +65,67 @@ def square(half_side, material=0):
 @given(seeds)
 def test_points_land_within_a_pixel_of_opencv(seed):
     rng = np.random.default_rng(seed)
-    studio = random_studio(rng, [square(1)])
-    eye, axes = studio.extrinsics()
+    rig = random_rig(rng, [square(1)])
+    eye, axes = rig.extrinsics()
     depth = rng.uniform(0.5, 20)
-    slopes = rng.uniform(-0.8, 0.8, 2) * np.tan(np.radians(studio.camera.fov_deg) / 2)
+    slopes = rng.uniform(-0.8, 0.8, 2) * np.tan(np.radians(rig.camera.fov_deg) / 2)
     point = eye + axes @ (depth * np.r_[slopes, 1])
     # A marker a few pixels wide, which faces the camera.
     corners = (
-        square(3 * depth / studio.camera.matrix.diagonal()[:2].min()).corners * (1, -1, 1) @ axes.T
+        square(3 * depth / rig.camera.matrix.diagonal()[:2].min()).corners * (1, -1, 1) @ axes.T
         + point
     )
-    studio.renderer = Renderer(
-        Scene([Mesh(corners, corners[..., :2], np.zeros(1, int))]), studio.camera
-    )
+    rig.renderer = Renderer(Scene([Mesh(corners, corners[..., :2], np.zeros(1, int))]), rig.camera)
 
     expected = cv2.projectPoints(
-        point[None], cv2.Rodrigues(axes.T)[0], -axes.T @ eye, studio.camera.matrix, None
+        point[None], cv2.Rodrigues(axes.T)[0], -axes.T @ eye, rig.camera.matrix, None
     )[0].ravel()
-    found = np.argwhere(studio.draw("labels")).mean(axis=0)[::-1]
+    found = np.argwhere(rig.draw("labels")).mean(axis=0)[::-1]
     assert np.abs(found - expected).max() < 1
 
 
 def test_the_field_of_view_spans_the_picture_edge_to_edge():
-    studio = Studio(Camera((64, 96), (90, 90), Mount(z_m=1, pitch_deg=90)), [square(0.5)])
+    rig = Rig(Camera((64, 96), (90, 90), Mount(z_m=1, pitch_deg=90)), [square(0.5)])
     expected = np.zeros((64, 96), np.uint8)
     expected[16:48, 24:72] = 1
-    np.testing.assert_array_equal(studio.draw("labels"), expected)
+    np.testing.assert_array_equal(rig.draw("labels"), expected)
 
 
 @given(seeds)
 def test_depth_matches_an_analytic_plane(seed):
     rng = np.random.default_rng(seed)
-    studio = random_studio(rng, [square(500)])  # so large that corners lie behind the camera
-    angles = studio.instances["angles"][0] = rng.uniform(-0.05, 0.05, 3)
-    eye, rays = studio.rays()
+    rig = random_rig(rng, [square(500)])  # so large that corners lie behind the camera
+    angles = rig.instances["angles"][0] = rng.uniform(-0.05, 0.05, 3)
+    eye, rays = rig.rays()
     normal = turned(*angles)[:, 2]
-    expected, depth = -(eye @ normal) / (rays @ normal), studio.draw("depth")
+    expected, depth = -(eye @ normal) / (rays @ normal), rig.draw("depth")
     near = (expected > 0) & (expected < 50)
     np.testing.assert_allclose(depth[near], expected[near], rtol=1e-3)
     np.testing.assert_allclose(depth[expected < 0], FAR_M, rtol=1e-6)
-    assert (studio.draw("labels")[expected < 0] == 0).all()
+    assert (rig.draw("labels")[expected < 0] == 0).all()
 
 
 @given(seeds)
 def test_a_tube_matches_an_analytic_cylinder(seed):
     rng = np.random.default_rng(seed)
-    studio = random_studio(rng, tubes=1)
-    eye, axes = studio.extrinsics()
+    rig = random_rig(rng, tubes=1)
+    eye, axes = rig.extrinsics()
     middle, radius = (
         eye + axes @ (*rng.uniform(-0.2, 0.2, 2), rng.uniform(0.6, 2)),
         rng.uniform(0.03, 0.1),
     )
     half = rng.normal(0, 0.7, 3)
-    studio.tubes[0] = middle - half, middle + half, radius, 0, False
+    rig.tubes[0] = middle - half, middle + half, radius, 0, False
 
-    axis, rays = half / np.linalg.norm(half), studio.rays()[1]
+    axis, rays = half / np.linalg.norm(half), rig.rays()[1]
     across, offset = np.cross(rays, axis), np.cross(eye - middle, axis)
     a, b, c = (across**2).sum(-1), across @ offset, offset @ offset - radius**2
     expected = (-b - np.sqrt(np.maximum(b * b - a * c, 0))) / a
     along = np.abs((eye - middle) @ axis + expected * (rays @ axis)) - np.linalg.norm(half)
-    hit, seen = (b * b > a * c) & (expected > NEAR_M), studio.draw("labels") > 0
+    hit, seen = (b * b > a * c) & (expected > NEAR_M), rig.draw("labels") > 0
     assert np.count_nonzero(hit & (along < 0) & ~seen) <= 1
     assert np.count_nonzero(seen & ~(hit & (along < 0.2 * radius))) <= 1
-    np.testing.assert_allclose(studio.draw("depth")[hit & seen], expected[hit & seen], rtol=2e-3)
+    np.testing.assert_allclose(rig.draw("depth")[hit & seen], expected[hit & seen], rtol=2e-3)
 
 
 @given(seeds)
@@ -139,69 +137,69 @@ def test_a_hilly_mesh_has_no_cracks(seed):
     corners = np.concatenate(
         [np.stack(t, 2).reshape(-1, 4, 3) for t in ((a, b, c, c), (a, c, d, d))]
     )
-    studio = random_studio(rng, [Mesh(corners, corners[..., :2], np.zeros(len(corners), int))])
-    eye, rays = studio.rays()
+    rig = random_rig(rng, [Mesh(corners, corners[..., :2], np.zeros(len(corners), int))])
+    eye, rays = rig.rays()
     reach = -(eye[2] + 0.1) / rays[..., 2]
     over_mesh = (reach > 0) & (np.abs(eye[:2] + reach[..., None] * rays[..., :2]).max(-1) < 11)
-    assert studio.draw("labels")[over_mesh].all()
+    assert rig.draw("labels")[over_mesh].all()
 
 
 @pytest.mark.parametrize("heights", [(0, 0.1), (0.1, 0)])
 def test_the_nearer_face_wins_in_either_order(heights):
-    studio = Studio(Camera((32, 32), 60, Mount(z_m=1, pitch_deg=90)), [square(5, 0), square(5, 1)])
-    studio.instances["position"][:, 2] = heights
-    assert (studio.draw("labels") == 1 + np.argmax(heights)).all()
+    rig = Rig(Camera((32, 32), 60, Mount(z_m=1, pitch_deg=90)), [square(5, 0), square(5, 1)])
+    rig.instances["position"][:, 2] = heights
+    assert (rig.draw("labels") == 1 + np.argmax(heights)).all()
 
 
 def test_backs_of_faces_and_hidden_instances_are_not_drawn():
-    studio = Studio(Camera((32, 32), 60, Mount(z_m=-1, pitch_deg=-90)), [square(5)])
-    assert not studio.draw("labels").any()
-    studio.instances["angles"][0, 0] = np.pi
-    assert studio.draw("labels").all()
-    studio.instances["scale"] = 0
-    assert not studio.draw("labels").any()
+    rig = Rig(Camera((32, 32), 60, Mount(z_m=-1, pitch_deg=-90)), [square(5)])
+    assert not rig.draw("labels").any()
+    rig.instances["angles"][0, 0] = np.pi
+    assert rig.draw("labels").all()
+    rig.instances["scale"] = 0
+    assert not rig.draw("labels").any()
 
 
 @given(seeds)
 def test_textures_are_perspective_correct(seed):
     rng = np.random.default_rng(seed)
     texture = rng.integers(0, 256, (4, 4, 3), np.uint8)
-    studio = random_studio(rng, [square(50)], [texture])
-    studio.materials["texture"] = 0
-    eye, rays = studio.rays()
+    rig = random_rig(rng, [square(50)], [texture])
+    rig.materials["texture"] = 0
+    eye, rays = rig.rays()
     reach = -eye[2] / rays[..., 2]
     texels = 4 * (eye[:2] + reach[..., None] * rays[..., :2]) * (1, -1)
     clear = (reach > 0) & (reach < 10) & (np.abs(texels - texels.round()).min(-1) > 0.01)
     column, row = np.floor(texels[clear]).astype(int).T % 4
-    np.testing.assert_array_equal(studio.draw("colour")[clear], texture[row, column])
+    np.testing.assert_array_equal(rig.draw("colour")[clear], texture[row, column])
 
 
 def test_a_fine_texture_fades_to_its_mean_in_the_distance():
     checks = (np.indices((256, 256)).sum(0) % 2 * 200).astype(np.uint8)[..., None].repeat(3, 2)
-    studio = Studio(Camera((64, 64), 60, Mount(z_m=0.05, pitch_deg=90)), [square(50)], [checks])
-    studio.materials["texture"] = 0
-    assert set(np.unique(studio.draw("colour"))) == {0, 200}
-    studio.body["position"] = 0, 0, 5
-    assert set(np.unique(studio.draw("colour"))) == {100}
+    rig = Rig(Camera((64, 64), 60, Mount(z_m=0.05, pitch_deg=90)), [square(50)], [checks])
+    rig.materials["texture"] = 0
+    assert set(np.unique(rig.draw("colour"))) == {0, 200}
+    rig.body["position"] = 0, 0, 5
+    assert set(np.unique(rig.draw("colour"))) == {100}
 
 
 def test_light_is_ambient_plus_lambert():
-    studio = Studio(Camera((16, 16), 60, Mount(z_m=1, pitch_deg=90)), [square(5)])
-    studio.materials["colour"] = 1, 0.5, 0.2
-    studio.light["ambient"], studio.light["sun"], studio.light["towards_sun"] = (
+    rig = Rig(Camera((16, 16), 60, Mount(z_m=1, pitch_deg=90)), [square(5)])
+    rig.materials["colour"] = 1, 0.5, 0.2
+    rig.light["ambient"], rig.light["sun"], rig.light["towards_sun"] = (
         0.3,
         0.5,
         (0.6, 0, 0.8),
     )
     np.testing.assert_allclose(
-        studio.draw("colour")[8, 8], 255 * 0.7 * np.array([1, 0.5, 0.2]), atol=1
+        rig.draw("colour")[8, 8], 255 * 0.7 * np.array([1, 0.5, 0.2]), atol=1
     )
 
 
 def test_sensor_noise_is_centred_and_bounded():
-    studio = Studio(Camera((64, 64), 60, Mount(z_m=1, pitch_deg=90)), [square(5)])
-    studio.materials["colour"], studio.body["noise_levels"] = 100 / 255, 6
-    noise = studio.draw("colour").astype(int) - 100
+    rig = Rig(Camera((64, 64), 60, Mount(z_m=1, pitch_deg=90)), [square(5)])
+    rig.materials["colour"], rig.body["noise_levels"] = 100 / 255, 6
+    noise = rig.draw("colour").astype(int) - 100
     assert abs(noise.mean()) < 0.6
     assert noise.std() > 2
     assert np.abs(noise).max() <= 6

@@ -1,4 +1,4 @@
-"""Stages the campus for still pictures: any camera, and a crowd in front of it."""
+"""Labelled pictures of the campus to train on: any camera, and a crowd in front of it."""
 
 import math
 from typing import NamedTuple
@@ -32,14 +32,14 @@ _EXTRAS = (
 )
 
 
-class Shot(NamedTuple):
+class LabelledView(NamedTuple):
     colour: np.ndarray
     labels: np.ndarray
     points_m: np.ndarray
     """Where each pixel's surface is: ahead of the camera, to its left, and above the road."""
 
 
-class _Backlot(CampusDriving):
+class _TownCampus(CampusDriving):
     """Every other campus is built up into a town."""
 
     def __init__(self) -> None:
@@ -65,7 +65,7 @@ def _built_up(campus: Map, seed: int) -> Map:
     return campus._replace(buildings=buildings)
 
 
-class Studio:
+class ViewSampler:
     """Pictures of `size`, from cameras between a small robot's and a car's.
 
     Args:
@@ -74,13 +74,13 @@ class Studio:
 
     def __init__(self, size: tuple[int, int], riders: int = s.PERSON) -> None:
         self._riders, self._camera = riders, Camera(size, _LENS_DEG)
-        self._simulator = Simulator(_Backlot(), 1)
+        self._simulator = Simulator(_TownCampus(), 1)
         self._renderer = Renderer(self._simulator.task.scene, self._camera)
         rows, columns = np.indices(size, np.float32)
         focal_px = float(self._camera.matrix[0, 0])
         self._slopes = (size[1] / 2 - columns) / focal_px, (size[0] / 2 - rows) / focal_px
 
-    def shoot(self, rng: np.random.Generator) -> Shot:
+    def sample(self, rng: np.random.Generator) -> LabelledView:
         simulator = self._simulator
         simulator.seed(0, int(rng.integers(2**32, 2**62)))
         simulator.reset(simulator.everyone)
@@ -92,7 +92,7 @@ class Studio:
         body["angles"][2] += rng.normal(0, 0.6) * (rng.random() < 0.5)
         self._crowd(rng, heading, zoom)
         body["mount_twist"] = rng.normal(0, 0.04), rng.uniform(-0.45, 0.35) / zoom, 0
-        return Shot(self._draw("colour"), self._draw("labels"), self._points_m(zoom))
+        return LabelledView(self._draw("colour"), self._draw("labels"), self._points_m(zoom))
 
     def _draw(self, layer: str) -> np.ndarray:
         layout, bodies, _ = self._simulator.worlds

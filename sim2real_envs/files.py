@@ -38,6 +38,7 @@ def list_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def is_picture(path: Path) -> bool:
+    """Whether it is a file with a picture's suffix. Its contents are not read."""
     return path.suffix.lower() in PICTURE_SUFFIXES and path.is_file()
 
 
@@ -98,6 +99,7 @@ def count_pages(path: Path) -> int:
 
 
 def is_rgb(picture: Any) -> bool:
+    """Whether it is a `uint8` array of height × width × 3, and not empty."""
     return (
         getattr(picture, "dtype", None) == np.uint8
         and picture.shape[2:] == (3,)
@@ -106,6 +108,7 @@ def is_rgb(picture: Any) -> bool:
 
 
 def check_pixels(height: int, width: int) -> None:
+    """Refuse a picture so large that it could exhaust memory."""
     if height * width > MAX_PIXELS:
         raise UsageError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
@@ -169,5 +172,6 @@ def named_if_full(path: Path) -> Iterator[None]:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write the whole file, or leave it as it was."""
     with atomically(path) as scratch:
         scratch.write_text(json.dumps(value, indent=1) + "\n")

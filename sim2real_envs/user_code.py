@@ -16,6 +16,7 @@ _PREFIX = "_users_"
 
 
 def import_file(path: Path) -> Any:
+    """Run a Python file, and give it as a module that worker processes can unpickle."""
     path = path.expanduser()
     if not path.is_file():
         raise UsageError(f"there is no Python file {path}")

@@ -22,6 +22,8 @@ _MAX_WORLDS = 64  # each is a PyBullet client of its own
 
 
 class Backend(backend.Backend):
+    """Moves and draws each world in a PyBullet client of its own."""
+
     def __init__(
         self,
         task: Task,

@@ -86,6 +86,7 @@ class BulletWorld:
         return body
 
     def follow_layout(self) -> None:
+        """Move whatever the task has moved since the last call."""
         self._place_instances()
         if not np.array_equal(self._layout.tubes, self._laid):
             self._lay_tubes()

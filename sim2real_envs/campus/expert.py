@@ -1,4 +1,4 @@
-"""The expert, which knows the truth. It aims for the gap beside the next obstacle, by the clearest way."""
+"""The privileged expert. It aims for the gap beside the next obstacle, by the clearest way."""
 
 import math
 

@@ -33,6 +33,8 @@ _EXTRAS = (
 
 
 class LabelledView(NamedTuple):
+    """An RGB picture, with the class id and the position of each pixel."""
+
     colour: np.ndarray
     labels: np.ndarray
     points_m: np.ndarray
@@ -81,6 +83,7 @@ class ViewSampler:
         self._slopes = (size[1] / 2 - columns) / focal_px, (size[0] / 2 - rows) / focal_px
 
     def sample(self, rng: np.random.Generator) -> LabelledView:
+        """From a random place, height and lens. The result depends on `rng` alone."""
         simulator = self._simulator
         simulator.seed(0, int(rng.integers(2**32, 2**62)))
         simulator.reset(simulator.everyone)

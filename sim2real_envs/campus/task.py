@@ -33,7 +33,36 @@ def _generated(first_seed: int, count: int) -> tuple[Scene, Atlas]:
 
 
 class CampusDriving(Task, checked=False):
-    """Drive 60 m of road, past what is on it. `docs/campus.md` is the reference."""
+    """Drive 60 m of road, past cars, bikes and people. `docs/campus.md` is the reference.
+
+    Observation space:
+        The camera's RGB picture in `uint8`. Several cameras give a `Dict`.
+
+    Action space:
+        `Box(-1, 1)`: forward speed and yaw rate, where 1 is 1 m/s and 1 rad/s on the Husky. With
+        `control="waypoint"`, it is the x, y and z of a point to head for.
+
+    Reward:
+        By default, the metres gained by road from the start, with 5 more at the goal, and 5 less
+        for a collision or for leaving the road.
+
+    Episode end:
+        Terminated at 60 m, on touching anybody, or when a wheel leaves the road. `info` then has
+        `is_success`, `collided` or `left_road` set. Truncated after 120 s, or later for a slow
+        robot.
+
+    Args:
+        map: your own, from OpenStreetMap or in GeoJSON, as a file or a dict.
+        maps: how many to generate otherwise. By default 64, or 200 if `unseen`.
+        unseen: whether to generate them from seeds that training never uses.
+        obstacles: how much is on the road, from 0 to 1.
+        reward: `progress` is as above. `coached` also charges for close calls, straying and
+            idling, and 10 for a failure, which includes going back 2 m. `nthu` pays 0.015 a step
+            going straight and 0.01 turning, in place of the metres.
+        robot: a ground robot's profile, by name or file, or a `Robot`. The footprint stays the
+            Husky's.
+        map_center: the point around which a large map is cut, in the map's own coordinates.
+    """
 
     name = "campus"
     classes = CLASSES

@@ -1,4 +1,4 @@
-"""The expert, which knows the truth. It follows a racing line, and yields to the NPCs.
+"""The privileged expert. It follows a racing line, and yields to the NPCs.
 
 What it does depends only on where things are, and not on their speeds or timers, so that a policy
 can learn it from single pictures.

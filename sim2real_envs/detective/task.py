@@ -18,7 +18,34 @@ from .tracker import SimulatedTracker
 
 
 class Detective(Task, checked=False):
-    """Drive the ENPH353 course, and report its clues. `docs/detective.md` is the reference."""
+    """Drive the ENPH353 course, and report its clues. `docs/detective.md` is the reference.
+
+    Observation space:
+        The camera's RGB picture in `uint8`, 200 × 200 by default. Reading a board needs about
+        800 × 800. Several cameras give a `Dict`.
+
+    Action space:
+        `Box(-1, 1)`: forward speed and yaw rate, where 1 is 1.5 m/s and 4 rad/s on the stock
+        robot. With `control="waypoint"`, it is the x, y and z of a point to head for. Answers go
+        to `score_tracker.submit`.
+
+    Reward:
+        The metres gained on the road plus the change in score, less 5 for a fall. A right clue
+        scores 6, or 8 on the last two boards, and reaching the tunnel 5. Touching an NPC costs 5,
+        and leaving the road or a teleport 2. `info["is_success"]` means the full score of 57.
+
+    Episode end:
+        Terminated when the timer is stopped, the robot falls, or it has been at the route's end
+        for 2 s. Truncated after 240 s.
+
+    Args:
+        edition: the course of 2024 or of 2025.
+        npcs: whether the pedestrian, the truck and Baby Yoda are there.
+        clues: your own eight, each of 1 to 12 letters, digits and spaces. By default, random.
+        start: at the route's `beginning`, or `anywhere` along it.
+        robot: a ground robot's profile, by name or file, or a `Robot`. The chassis stays the
+            stock one.
+    """
 
     name = "detective"
     classes = CLASSES

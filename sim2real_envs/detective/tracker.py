@@ -43,6 +43,7 @@ def _checked(pose: Any) -> Pose:
 
 
 def may_respawn_at(pose: Pose) -> bool:
+    """Whether a teleport there is allowed: near the start or a pink line."""
     return any(math.dist(pose[:2], spot[:2]) <= _RESPAWN_WITHIN_M for spot in RESPAWNS)
 
 

@@ -205,10 +205,8 @@ def _vary_props(stream: np.ndarray, instances: np.ndarray, randomize: float) -> 
     for index in range(_FIRST_PLANT, len(instances) - 1):
         plant = instances[index]
         plant.mesh += pick(stream, _TREE_VARIANTS * randomize)
-        plant.scale, plant.angles[2] = (
-            factor(stream, 1.15, randomize),
-            jitter(stream, 0.7 * randomize),
-        )
+        plant.scale = factor(stream, 1.15, randomize)
+        plant.angles[2] = jitter(stream, 0.7 * randomize)
     put(instances[-1].angles, (jitter(stream, 1.2 * randomize), jitter(stream, 1.2 * randomize)))
 
 

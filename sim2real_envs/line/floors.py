@@ -25,6 +25,7 @@ Floor = str | os.PathLike[str] | Sequence[np.ndarray]
 
 
 def floor_textures(floor: Floor, cue: np.ndarray) -> Sequence[np.ndarray]:
+    """The RGB pictures that the keyword `floor` stands for, beneath a cue of that colour."""
     if not isinstance(floor, str | os.PathLike):
         pictures = list(floor) if np.iterable(floor) else []
         if not pictures or not all(is_rgb(picture) for picture in pictures):
@@ -49,6 +50,7 @@ def floor_textures(floor: Floor, cue: np.ndarray) -> Sequence[np.ndarray]:
 
 
 def procedural_floors(count: int, seed: int, cue: np.ndarray) -> list[np.ndarray]:
+    """RGB pictures that take each pattern in turn, with grain and stains."""
     rng, floors = np.random.default_rng(seed), []
     for index in range(count):
         picture = _PATTERNS[index % len(_PATTERNS)](rng, cue)

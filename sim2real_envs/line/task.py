@@ -24,7 +24,36 @@ _USUAL_ROBOTS = {"drone": "bebop", "ground": "turtlebot4"}
 
 
 class LineFollowing(Task, checked=False):
-    """Follow a tube or tape on the floor to its end. `docs/line.md` is the reference."""
+    """Follow a tube or tape on the floor to its end. `docs/line.md` is the reference.
+
+    Observation space:
+        The camera's RGB picture in `uint8`, 200 × 200 on the drone. Several cameras give a `Dict`.
+
+    Action space:
+        `Box(-1, 1)`, times `action_scale`. A drone takes forward, left and upward speed and yaw
+        rate, and a ground robot forward speed and yaw rate. With `control="waypoint"`, it is the
+        x, y and z of a point to head for.
+
+    Reward:
+        The metres gained along the line, less 1 for each metre-second away from the line or from
+        the starting height, and 5 for losing the line.
+
+    Episode end:
+        Terminated near the line's end, with `info["is_success"]`, or on losing the line: 0.5 m to
+        its side (0.3 m on the ground), or flying below 0.3 m or above 2 m. Truncated after 60 s,
+        or later for a slow robot. On your own points, the limit follows the line's length.
+
+    Args:
+        line: `spline`, `paper`, `spiral`, or your own (x, y) points in metres.
+        floor: `procedural`, `white`, `grid`, a folder of photos, or a list of RGB arrays.
+        cue_color: the line's colour, as a name, `#rrggbb`, or RGB from 0 to 255.
+        distractors: the most cables of other colours. By default 8, but 3 on `paper` lines and
+            none on the white floor.
+        start: at the line's `beginning`, or `anywhere` along it.
+        vehicle: `drone` or `ground`. By default, the robot's.
+        robot: a profile's name or file, or a `Robot`. By default `bebop`, or on the ground
+            `turtlebot4`.
+    """
 
     name = "line"
     classes = {"background": (0, 0, 0), "line": (255, 255, 255)}  # noqa: RUF012

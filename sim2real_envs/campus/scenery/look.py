@@ -43,23 +43,14 @@ def _cover(
 def choose_scenery(
     stream: np.ndarray, light: Record, materials: np.ndarray, randomize: float
 ) -> None:
+    """Draw one episode's light, sky and surfaces at random."""
     _cover(stream, materials[s.CLOUDS], s.SKY, s.SKIES, 330.0, randomize)
     cloudiness = (materials[s.CLOUDS].texture - s.SKIES[0]) / (s.SKIES[1] - 1)
     azimuth, exposure = 0.7 + jitter(stream, math.pi * randomize), factor(stream, 1.25, randomize)
-    put(
-        light.towards_sun,
-        unit((math.cos(azimuth), math.sin(azimuth), factor(stream, 2.2, randomize))),
-    )
-    put(
-        light.sun,
-        tinted(
-            stream,
-            scale((1.0, 0.96, 0.88), exposure * (0.6 - 0.4 * cloudiness)),
-            1.0,
-            1.06,
-            randomize,
-        ),
-    )
+    height = factor(stream, 2.2, randomize)
+    put(light.towards_sun, unit((math.cos(azimuth), math.sin(azimuth), height)))
+    sun = scale((1.0, 0.96, 0.88), exposure * (0.6 - 0.4 * cloudiness))
+    put(light.sun, tinted(stream, sun, 1.0, 1.06, randomize))
     put(light.ambient, scale((0.96, 0.98, 1.04), exposure * (0.55 + 0.25 * cloudiness)))
     put(light.horizon, (0.8, 0.85, 0.92))
     put(light.zenith, (0.47, 0.65, 0.9))
@@ -87,9 +78,8 @@ def choose_scenery(
         wall.texture = s.WALLS[0] + (wall.texture + index) % s.WALLS[1]
         wall.texture_repeats = 1 / s.FACADE_M
     for index in range(s.FIRST_TREE, s.FIRST_ACTOR, 2):
-        _set(
-            materials[index], tinted(stream, (0.27, 0.22, 0.17), 1.4, 1.1, randomize), s.VEGETATION
-        )
+        bark = tinted(stream, (0.27, 0.22, 0.17), 1.4, 1.1, randomize)
+        _set(materials[index], bark, s.VEGETATION)
         _cover(stream, materials[index + 1], s.VEGETATION, s.LEAVES, 4.5, randomize)
 
 
@@ -101,6 +91,7 @@ def _any_of(stream: np.ndarray, colours: np.ndarray) -> tuple[float, float, floa
 
 @compiled
 def dress_car(stream: np.ndarray, materials: np.ndarray) -> None:
+    """Give a car's materials a random paint, and their label."""
     _set(materials[s.BODYWORK], _any_of(stream, _PAINTS), s.CAR)
     _set(materials[s.GLASS], scale((0.12, 0.15, 0.18), uniform(stream, 0.6, 2.0)), s.CAR)
     _set(materials[s.TYRE], _DARK, s.CAR)

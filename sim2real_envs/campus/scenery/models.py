@@ -65,11 +65,8 @@ def all_models() -> tuple[list[Mesh], dict[int, Detail]]:
     simplify(PEOPLE, (11, silhouette), (1.1, None))
     wheels = block(0, (BIKE_M[0], 0.12, 0.75), FRAME)
     simplify(BIKES, (9, wheels), (1.1, None))
-    simplify(
-        CYCLISTS,
-        (9, join([wheels, placed(silhouette, (0, 0, 0.5), scale=(1, 1, 0.7))])),
-        (1.1, None),
-    )
+    rider = placed(silhouette, (0, 0, 0.5), scale=(1, 1, 0.7))
+    simplify(CYCLISTS, (9, join([wheels, rider])), (1.1, None))
     trunk = lathe([(0.22, 0), (0.16, 3)], 3, _BARK)
     crown = _leafy(ball((0, 0, 5), (2.8, 2.8, 2.7), _LEAVES, 5))
     far_crown = _leafy(lathe([(1.2, 1.6), (3.4, 4.6), (0, 8)], 4, _LEAVES))

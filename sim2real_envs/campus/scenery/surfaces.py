@@ -46,6 +46,7 @@ Rng = np.random.Generator
 
 @cache
 def textures() -> list[np.ndarray]:
+    """Every texture of the campus, in the order that `SKIES` and its like count them."""
     rng = np.random.default_rng(0)
     kinds = (_sky, SKIES), (_asphalt, ASPHALTS), (_paving, PAVINGS), (_grass, GRASSES)
     kinds += (_leaves, LEAVES), (_facade, WALLS)  # type: ignore[assignment]

@@ -13,10 +13,13 @@ _LEAST_BYTES = 1 << 20  # the C library keeps smaller blocks itself
 
 
 class Recycler:
+    """A source of arrays that keeps the memory of the last one to be dropped."""
+
     def __init__(self) -> None:
         self._spare: deque[np.ndarray] = deque(maxlen=1)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        """As `np.empty`."""
         size = math.prod(shape) * dtype.itemsize
         if size < _LEAST_BYTES:
             return np.empty(shape, dtype)

@@ -11,6 +11,7 @@ from .jit import inlined
 
 @inlined
 def next_bits(stream: np.ndarray) -> np.uint64:
+    """Advance the stream, and give 64 random bits."""
     stream[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = stream[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -20,6 +21,7 @@ def next_bits(stream: np.ndarray) -> np.uint64:
 
 @inlined
 def uniform(stream: np.ndarray, low: float, high: float) -> float:
+    """A random number from `low` up to `high`."""
     return low + (high - low) * float(next_bits(stream) >> np.uint64(11)) * 2.0**-53
 
 

@@ -18,6 +18,8 @@ WIDTH = 16
 
 
 class Lanes(types.Type):
+    """The Numba type of 16 numbers or truth values that are worked on at once."""
+
     def __init__(self, scalar: Any, element: ir.Type) -> None:
         self.scalar, self.vector = scalar, ir.VectorType(element, WIDTH)
         super().__init__(f"Lanes({scalar})")
@@ -194,6 +196,7 @@ def splat(_: Any, number: Any) -> Any:
 
 @intrinsic
 def where(_: Any, truths: Any, a: Any, b: Any) -> Any:
+    """In each lane, `a` if it is true and otherwise `b`."""
     lanes = _lanes_of(b)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 
 def usable_cores() -> int:
+    """How many this process may run on, which can be fewer than the machine has."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -18,6 +18,7 @@ OPTICAL_FROM_MOUNT = ((0.0, -1.0, 0.0), (0.0, 0.0, -1.0), (1.0, 0.0, 0.0))
 
 
 def check_size(size: Any, smallest_px: int) -> tuple[int, int]:
+    """A user's image size as a height and a width, or else a `UsageError`."""
     if np.shape(size) != (2,) or np.asarray(size).dtype.kind not in "iu":
         raise UsageError(f"an image size is (height, width) in whole pixels, got {size!r}")
     height, width = (check_count("an image side", side, smallest_px, MAX_SIDE_PX) for side in size)
@@ -59,10 +60,12 @@ class Mount:
 
     @property
     def position_m(self) -> np.ndarray:
+        """The x, y and z."""
         return np.array(astuple(self)[:3], float)
 
     @property
     def angles_rad(self) -> np.ndarray:
+        """The roll, pitch and yaw."""
         return np.radians(astuple(self)[3:])
 
 
@@ -130,6 +133,7 @@ class Camera:
 
     @property
     def optical_from_body(self) -> np.ndarray:
+        """The rotation that turns a body-frame direction into right, down and forward."""
         return OPTICAL_FROM_MOUNT @ np.array(rotation_matrix(self.mount.angles_rad)).T
 
     def project(self, points_m: np.ndarray) -> np.ndarray:

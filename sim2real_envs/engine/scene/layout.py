@@ -82,6 +82,7 @@ class Mesh:
         )
 
     def inside_out(self) -> "Mesh":
+        """The same faces, seen from the other side, as for the walls of a room."""
         return Mesh(self.corners[:, ::-1], self.uvs[:, ::-1], self.materials)
 
 

@@ -11,10 +11,12 @@ _BEND_GAIN_M = 0.05  # inside a smooth bend, a path's nearest point is a little 
 
 
 def distances_along(points: np.ndarray) -> np.ndarray:
+    """How far along the path each of its points lies."""
     return np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
 
 
 def evenly_spaced(points: np.ndarray, spacing_m: float) -> np.ndarray:
+    """The same path from end to end, through points about `spacing_m` apart."""
     along_m = distances_along(points)
     even = np.linspace(0, along_m[-1], round(along_m[-1] / spacing_m) + 1)
     return np.stack([np.interp(even, along_m, axis) for axis in points.T], axis=1)

@@ -13,6 +13,7 @@ _TRIANGLES_OF_QUAD = [[0, 1, 2, 2], [0, 2, 3, 3]]
 
 
 def join(meshes: Iterable[Mesh]) -> Mesh:
+    """One mesh with the faces of all."""
     parts = zip(*((mesh.corners, mesh.uvs, mesh.materials) for mesh in meshes), strict=True)
     return Mesh(*map(np.concatenate, parts))
 
@@ -56,21 +57,25 @@ def lathe(profile: Any, sides: int, material: int) -> Mesh:
 
 
 def ball(at: Any, radii_m: Any, material: int, sides: int = 6) -> Mesh:
+    """A coarse one, centred on `at`, with one radius or one for each axis."""
     profile = [(0, -1), (1.05, -0.3), (0.75, 0.6), (0, 1)]
     return placed(lathe(profile, sides, material), at, scale=radii_m)
 
 
 def block(foot: Any, size_m: Sequence[float], material: int) -> Mesh:
+    """A box without a bottom, whose base is centred on `foot`."""
     return placed(Mesh.box(size_m, material), foot)
 
 
 def rod(start: Any, end: Any, radius_m: float, material: int, sides: int = 4) -> Mesh:
+    """A prism between two points, with open ends."""
     x, y, z = span = np.subtract(end, start)
     shaft = lathe([(radius_m, 0), (radius_m, np.linalg.norm(span))], sides, material)
     return placed(shaft, start, (0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)))
 
 
 def two_sided(mesh: Mesh) -> Mesh:
+    """With a back to each face, so that it is seen from both sides."""
     backwards = [2, 1, 0, 3]
     is_triangle = (mesh.corners[:, 2] == mesh.corners[:, 3]).all(axis=1)
     order = np.where(is_triangle[:, None], [2, 1, 0, 0], backwards)[..., None]

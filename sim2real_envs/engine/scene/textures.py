@@ -19,8 +19,10 @@ def noise(rng: np.random.Generator, side: int, *cells: tuple[int, int] | int) ->
 
 
 def blend(picture: np.ndarray, rgb: Any, share: np.ndarray) -> np.ndarray:
+    """Paint a colour over the picture, covering that share of each pixel."""
     return picture + (np.array(rgb, np.float32) - picture) * share.clip(0, 1)
 
 
 def finished(picture: np.ndarray) -> np.ndarray:
+    """As the `uint8` that a `Scene` takes."""
     return picture.clip(0, 255).astype(np.uint8)

@@ -47,6 +47,7 @@ def _lagged(response: float, model: Record, command: np.ndarray, axis: int, dt_s
 
 @compiled
 def advance(motion: Record, model: Record, command: np.ndarray, dt_s: float) -> None:
+    """Move on by `dt_s` under a driver's command, in place."""
     pose, rates, lean = motion.pose, motion.rates, motion.lean
     for axis in range(2, 4):
         rates[axis] = _lagged(rates[axis], model, command, axis, dt_s)

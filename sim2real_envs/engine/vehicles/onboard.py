@@ -11,6 +11,7 @@ from .kalman import correct
 
 @kernel
 def start(controller: np.ndarray, motion: np.ndarray) -> None:
+    """Begin to control a robot whose motion is known."""
     start_controller(controller[0], motion[0])
 
 
@@ -18,11 +19,13 @@ def start(controller: np.ndarray, motion: np.ndarray) -> None:
 def take_report(
     controller: np.ndarray, model: np.ndarray, report: np.ndarray, age_ticks: int
 ) -> None:
+    """Correct the estimate with odometry that was measured `age_ticks` ago."""
     correct(controller[0].estimator, model[0], report[0], age_ticks)
 
 
 @kernel
 def aim(controller: np.ndarray, target: np.ndarray, is_waypoint: bool, age_ticks: int) -> None:
+    """Set a velocity, or a waypoint as it was seen `age_ticks` ago."""
     if is_waypoint:
         set_waypoint(controller[0], target, age_ticks)
     else:
@@ -31,6 +34,7 @@ def aim(controller: np.ndarray, target: np.ndarray, is_waypoint: bool, age_ticks
 
 @kernel
 def run_ticks(controller: np.ndarray, model: np.ndarray, ticks: int) -> None:
+    """Let that many ticks pass, and then set the controller's `command`."""
     for _ in range(ticks):
         tick(controller[0], model[0])
     steer(controller[0], model[0])

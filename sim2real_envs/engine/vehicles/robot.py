@@ -73,18 +73,22 @@ class Robot:
 
     @property
     def flies(self) -> bool:
+        """Whether it is a drone, and not on wheels."""
         return self.vehicle == "drone"
 
     @property
     def tilts(self) -> bool:
+        """Whether its driver takes tilts, and not velocities."""
         return self.commands == "tilt"
 
     @property
     def axes(self) -> list[int]:
+        """The indices of those that it can drive, among forward, left, up and yaw."""
         return list(VEHICLES[self.vehicle])
 
     @property
     def camera(self) -> Camera:
+        """The first, which is the default."""
         return next(iter(self.cameras.values()))
 
     @property
@@ -94,6 +98,7 @@ class Robot:
         return limits * np.isin(range(4), self.axes)
 
     def action_axes(self, control: str) -> list[int]:
+        """The index of the axis that each number of an action drives."""
         return [0, 1, 2] if control == "waypoint" else self.axes
 
     def action_scale(

@@ -25,6 +25,8 @@ WALL = record(start=("f8", 2), end=("f8", 2), radius="f8", bottom="f8", top="f8"
 
 
 class Chassis(NamedTuple):
+    """Where a ground robot's wheels and sides are, from its middle."""
+
     half_wheelbase_m: float
     half_track_m: float
     half_length_m: float
@@ -99,6 +101,7 @@ def _rest(
 
 @inlined
 def has_tipped(body: Record) -> bool:
+    """Whether the body leans further than `TIPPED_RAD`."""
     return math.cos(body.angles[0]) * math.cos(body.angles[1]) < math.cos(TIPPED_RAD)
 
 

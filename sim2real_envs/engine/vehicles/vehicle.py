@@ -44,6 +44,8 @@ class Spread(NamedTuple):
 
 
 class Timing(NamedTuple):
+    """A robot's delays, and the latency that its controller allows for."""
+
     latency_s: float
     assumed_latency_s: float
     odometry_delay_s: float
@@ -51,6 +53,7 @@ class Timing(NamedTuple):
 
     @staticmethod
     def of(actual: Robot, believed: Robot) -> "Timing":
+        """Of the `actual` robot, under a controller that is tuned for the `believed` one."""
         latencies_s = float(actual.latency_s), float(believed.latency_s)
         period_ticks = max(1, round(TICK_HZ / actual.odometry_hz))
         return Timing(*latencies_s, float(actual.odometry_delay_s), period_ticks)
@@ -124,6 +127,7 @@ def stand(vehicle: Record, body: Record) -> None:
 
 @inlined
 def send(vehicle: Record, action: np.ndarray, action_scale: np.ndarray, axes: np.ndarray) -> None:
+    """Clip a policy's action, and hand it to the vehicle in SI units."""
     for index, axis in enumerate(axes):
         vehicle.action[axis] = min(max(action[index], -1.0), 1.0) * action_scale[index]
 

@@ -1,5 +1,7 @@
 """What Gymnasium and Stable-Baselines3 say of an env holds, or is refused."""
 
+import inspect
+import re
 import subprocess
 import sys
 
@@ -12,6 +14,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from checkout import GATES
 from sim2real_envs import TASKS, UsageError
+from sim2real_envs.campus.task import CampusDrivingEnv
+from sim2real_envs.detective.task import DetectiveEnv
+from sim2real_envs.line.task import LineFollowingEnv
 from sim2real_envs.registry import find_task
 from sim2real_wrappers import FrameStack, SB3VecEnv, vector
 
@@ -35,6 +40,13 @@ def test_every_task_takes_a_longer_or_shorter_time_limit(task):
     assert steps_at_rest(gym.make_vec(env_id, 2, time_limit_s=16.6, rate_hz=15, **calm)) == 249
     with pytest.raises(UsageError, match="time_limit_s"):
         gym.make(env_id, time_limit_s=0, **calm)
+
+
+@pytest.mark.parametrize("env_type", [LineFollowingEnv, CampusDrivingEnv, DetectiveEnv])
+def test_help_describes_an_env_and_each_keyword_of_its_task(env_type):
+    entries = set(re.findall(r"^ *([\w ]+):", env_type.__doc__, re.MULTILINE))
+    assert entries >= {"Observation space", "Action space", "Reward", "Episode end"}
+    assert entries >= inspect.signature(env_type.task_type).parameters.keys()
 
 
 def test_the_time_limit_can_change_on_a_live_env():

@@ -240,10 +240,11 @@ def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path, monkeypatch, da
     assert hits() == 2
 
 
-def test_a_command_runs_with_a_damaged_cache_on_a_full_disk(cli, tmp_path):
-    cli(*(words := ("eval", "expert", "--episodes", "1", "--set", "image_size=16,16")))
-    cache = Path(simulator._act.stats.cache_path)
-    used = f"find {cache} -name '*.nbc' -newer {tmp_path}"  # a whole cache may not fit
-    script = f"""mkdir disk/{cache.name}; cp $({used}) disk/*/; truncate -s 0 disk/*/_act-*.nbc
-        cat /dev/zero > disk/filler || true; NUMBA_CACHE_DIR=disk sim2real {shlex.join(words)}"""
+def test_a_command_runs_with_a_damaged_cache_on_a_full_disk(tmp_path):
+    command = "sim2real eval expert --episodes 1 --set image_size=16,16"
+    cache = simulator._act.stats.cache_path
+    used = f"find {cache} -name '*.nbc' -newer started"  # a whole cache may not fit
+    script = f"""touch started; {command}; mkdir disk/{cache.name}; cp $({used}) disk/*/
+        truncate -s 0 disk/*/_act-*.nbc; cat /dev/zero > disk/filler || true
+        NUMBA_CACHE_DIR=disk {command}"""
     assert on_small_disk(tmp_path, "32m", script).count("cannot write to disk") == 1

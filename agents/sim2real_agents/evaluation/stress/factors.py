@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sim2real_envs import Camera, Robot, tan_half
+from sim2real_envs import Camera, Robot
+from sim2real_envs.engine.render.camera import tan_half
 from sim2real_envs.engine.vehicles.robot import MAX_LATENCY_S
 
 from ...policies.bundle import Bundle

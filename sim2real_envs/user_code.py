@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from .errors import UsageError
+from .errors import Sim2RealError, UsageError
 
 _PREFIX = "_users_"
 
@@ -38,7 +38,7 @@ def users_errors_named() -> Iterator[None]:
     """An error that passed through a user's file becomes one line, which says where."""
     try:
         yield
-    except UsageError:
+    except Sim2RealError:
         raise
     except Exception as error:
         places = [

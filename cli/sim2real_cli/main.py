@@ -31,7 +31,7 @@ _COMMANDS = {
 def main(arguments: list[str] | None = None) -> int:
     ours, for_ros = _split(sys.argv[1:] if arguments is None else arguments)
     command = _parse(ours)
-    from sim2real_envs.errors import MissingExtraError, UsageError
+    from sim2real_envs.errors import Sim2RealError, UsageError
     from sim2real_envs.user_code import users_errors_named
 
     try:
@@ -48,7 +48,7 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("SIM2REAL_TRACEBACK"):
             raise
-        is_named = isinstance(error, UsageError | MissingExtraError | OSError)
+        is_named = isinstance(error, Sim2RealError | OSError)
         text = str(error) if is_named else f"{error!r}. SIM2REAL_TRACEBACK=1 shows where"
         print("error:", *text.split(), file=sys.stderr)
         return 1

@@ -41,7 +41,7 @@ class RobotBridge(CameraEnv, gym.Env):
 
     `reset` connects, checks that all is well, and leaves the robot stopped. `step` sends an action
     and returns the freshest picture one period later. A fault stops the robot, and `step` then
-    raises `RobotFault` until the next `reset`. A run that is finished, as at a line's end, is both
+    raises `RobotFault` until the next `reset`. A finished drive, as at a line's end, is both
     terminated and truncated. `close`, or the end of the program, stops the robot and lands a drone.
 
     Args:
@@ -180,7 +180,7 @@ class RobotBridge(CameraEnv, gym.Env):
         try:
             scaled = checked_actions(action, self.action_scale.shape).clip(-1, 1)
             finished = self._latest.info["finished"] or self._watch_way(self._latest)
-        except UsageError as error:
+        except (UsageError, RobotFault) as error:
             self._ask("trip", RobotFault(str(error)))
             raise RobotFault(f"stopped the robot, because {error}") from error
         if finished:
@@ -276,7 +276,7 @@ class RobotBridge(CameraEnv, gym.Env):
             self.close()
             raise
         if isinstance(answer, ViewFault):
-            raise RobotFault(f"{answer}. {self._advice(answer.widest_deg)}")
+            raise RobotFault(f"{answer}. {self._advice(answer.widest_deg)}") from answer.__cause__
         if isinstance(answer, Exception):
             raise answer
         return answer

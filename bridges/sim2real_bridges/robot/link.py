@@ -32,6 +32,8 @@ _HUNG_UP = KeyboardInterrupt  # which a driver does not take for an error of its
 
 
 class Observed(NamedTuple):
+    """What the bridge gets for each step."""
+
     picture: np.ndarray
     info: dict[str, Any]
     position: np.ndarray
@@ -39,7 +41,7 @@ class Observed(NamedTuple):
 
 
 class Link:
-    """Its public methods are the requests that a bridge can make."""
+    """A driver under supervision. Its public methods are the requests that a bridge can make."""
 
     def __init__(
         self,
@@ -233,7 +235,7 @@ class Link:
             if was_moved and differ(before.reading.picture, after.reading.picture):
                 supervisor.arm()
         if supervisor.fault:
-            raise RobotFault(f"stopped the robot, because {supervisor.fault}")
+            raise RobotFault(f"stopped the robot, because {supervisor.fault}") from supervisor.fault
 
     @contextlib.contextmanager
     def _waiting(

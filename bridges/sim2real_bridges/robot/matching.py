@@ -20,6 +20,8 @@ _BLANK_BELOW_LEVELS = 0.75
 
 
 class Matcher:
+    """Reprojects each frame into the policy's camera, and follows any change of lens."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._key: Any = None

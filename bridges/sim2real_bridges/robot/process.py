@@ -20,7 +20,7 @@ from typing import Any
 import cloudpickle
 import cv2
 
-from sim2real_envs.errors import UsageError
+from sim2real_envs.errors import UsageError, closed_on_failure
 
 from ..driver import RobotDriver
 from ..faults import RobotFault, as_fault
@@ -34,6 +34,8 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 class LinkProcess:
+    """Starts the process that commands. Closing or dropping this has the robot stopped."""
+
     def __init__(self, settings: Settings, make_driver: Callable[[], RobotDriver]) -> None:
         try:
             job = settings, cloudpickle.dumps(make_driver)
@@ -52,8 +54,8 @@ class LinkProcess:
         return self._requests.recv() if wants_answer else None
 
     def close(self) -> None:
-        if error := self._hang_up():
-            raise RobotFault(error)
+        if fault := self._hang_up():
+            raise fault
 
 
 def _start(
@@ -80,15 +82,15 @@ def _hang_up(
     process: subprocess.Popen[bytes],
     job: tuple[Settings, bytes],
     owner: int,
-) -> str | None:
+) -> RobotFault | None:
     """Have the robot stopped, by a new process if need be, and return what went wrong."""
     if os.getpid() != owner:  # a forked child is exiting
         return None
     receipt = _last_receipt(requests, receipts, process, Receipt(True))
     if not receipt.is_safe:
-        unsure = Receipt(False, "the bridge's processes died, and THE ROBOT MAY STILL BE MOVING")
-        receipt = _last_receipt(*_start(*job, only_stops=True), unsure)
-    return receipt.error
+        unsure = RobotFault("the bridge's processes died, and THE ROBOT MAY STILL BE MOVING")
+        receipt = _last_receipt(*_start(*job, only_stops=True), Receipt(False, unsure))
+    return receipt.fault
 
 
 def _last_receipt(
@@ -125,8 +127,10 @@ def main() -> None:
         while (request := bridge.recv()) is not None:
             method, arguments, wants_answer = request
             try:
-                # A bridge says nothing while it waits for an answer, unless it is closing or gone.
-                link = link or Link(settings, make_driver(), lifeline, bridge.poll)
+                if link is None:
+                    with closed_on_failure(make_driver()) as driver:
+                        # A bridge that awaits an answer says nothing, unless it is closing or gone.
+                        link = Link(settings, driver, lifeline, bridge.poll)
                 answer = getattr(link, method)(*arguments)
             except Exception as error:
                 answer = as_fault(error)
@@ -142,7 +146,7 @@ def main() -> None:
             link.close() if link else lifeline.release()
         except Exception as error:
             try:
-                receipts.send(Receipt(True, str(as_fault(error))))
+                receipts.send(Receipt(True, as_fault(error)))
             except OSError:  # the bridge is dead
                 sys.exit(f"error: {as_fault(error)}")
     return None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sim2real_envs.engine.vehicles.kalman import TICK_S
 
 from ..driver import Command, RobotDriver
-from ..faults import as_fault
+from ..faults import RobotFault, as_fault
 
 LAST_STOPS_S = 0.15
 """For how long stops are repeated at the end, since any one may be lost."""
@@ -24,7 +24,7 @@ class Receipt(NamedTuple):
     """Tells the bridge whether the robot is stopped and landed, and what went wrong."""
 
     is_safe: bool
-    error: str | None = None
+    fault: RobotFault | None = None
 
 
 class Lifeline:
@@ -96,7 +96,7 @@ def _is_needed(listener: int, commander: int, make_twin: Callable[[], None]) -> 
 
 
 def stop_afresh(make_driver: Callable[[], RobotDriver], flies: bool) -> Receipt:
-    """Through a new driver."""
+    """Stop the robot through a new driver, and land it if it flies."""
     died = "the process that commands the robot died or hung"
     try:
         with contextlib.closing(make_driver()) as driver:
@@ -108,5 +108,6 @@ def stop_afresh(make_driver: Callable[[], RobotDriver], flies: bool) -> Receipt:
                 driver.land()
                 time.sleep(LAST_STOPS_S)
     except Exception as error:
-        return Receipt(False, f"{died}, and THE ROBOT MAY STILL BE MOVING: {as_fault(error)}")
-    return Receipt(True, f"{died}, so another has {'landed' if flies else 'stopped'} the robot")
+        return Receipt(False, as_fault(error, f"{died}, and THE ROBOT MAY STILL BE MOVING: "))
+    done = "landed" if flies else "stopped"
+    return Receipt(True, RobotFault(f"{died}, so another has {done} the robot"))

@@ -29,6 +29,7 @@ class Mailbox:
 
 
 def wait_until(condition: Callable[[], object], timeout_s: float) -> bool:
+    """Poll a condition, and return whether it came true in time."""
     deadline_s = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() > deadline_s:

@@ -1,5 +1,6 @@
 """The `serve-unity` command."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -30,7 +31,8 @@ class ServeUnity(EnvCommand):
         player = players.Player(
             self.task, self.agents, self.sensors, self.channels_last, **self.keywords
         )
-        players.play(player, self.port, self.timeout)
+        with closing(player):
+            players.play(player, self.port, self.timeout)
         return {name: getattr(player, name) for name in ("steps", "episodes", "successes")}
 
     @staticmethod

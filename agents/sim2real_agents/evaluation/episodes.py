@@ -73,17 +73,20 @@ def run_episodes(
         seeds = list(range(seed, seed + count))
         observations, info = envs.reset(seed=seed)
         starts, ended = np.ones(count, bool), np.zeros(count, bool)
+        away = np.zeros(count, bool)  # the rows whose next episode cannot begin yet
         while len(finished) < episodes:
             actions, _ = policy.predict(observations, episode_start=starts)
             errors = log.errors(actions, info)
             observations, rewards, terminated, truncated, info = envs.step(actions)
-            starts, ended = ended, terminated | truncated
+            starts, ended = ended | away, terminated | truncated
+            was_away, away = away, info.get("is_away", away)
             log.add(~starts, rewards, info, errors)
             for world in np.flatnonzero(ended).tolist():
                 episode = log.take(world, seeds[world], info)
                 if episode.seed < seed + episodes:
                     finished.append(episode)
                     on_episode(len(finished))
+            for world in np.flatnonzero((ended | was_away) & ~away).tolist():
                 seeds[world] = max(seeds) + 1
                 base.seed_next_episode(world, seeds[world])
     return sorted(finished, key=lambda episode: episode.seed)

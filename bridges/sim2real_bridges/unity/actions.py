@@ -13,6 +13,7 @@ from .specs import ActionTuple
 
 
 def action_space(axes: int, branches: tuple[int, ...]) -> spaces.Space:
+    """A `Box`, `Discrete` or `MultiDiscrete`, or for hybrid actions a `Dict` of two."""
     continuous = spaces.Box(-1, 1, (axes,), np.float32)
     if not branches:
         return continuous
@@ -23,6 +24,7 @@ def action_space(axes: int, branches: tuple[int, ...]) -> spaces.Space:
 
 
 def action_tuple(actions: Any, count: int, axes: int, branches: tuple[int, ...]) -> ActionTuple:
+    """Check the actions of `count` agents, and lay them out as a scene takes them."""
     parts: Any = {"continuous": np.zeros((count, 0)), "discrete": np.zeros((count, 0))}
     if not (axes and branches):
         parts["discrete" if branches else "continuous"] = actions

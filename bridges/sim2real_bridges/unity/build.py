@@ -8,10 +8,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from sim2real_envs.errors import UsageError
+
 from .specs import UnityError
 
 
 class Build:
+    """A build's process, whose last words are kept for an error."""
+
     def __init__(self, file_name: str | os.PathLike[str], arguments: Sequence[str]) -> None:
         self.program, self._log = _program(Path(file_name).expanduser()), tempfile.TemporaryFile()  # noqa: SIM115
         try:
@@ -51,4 +55,4 @@ def _program(path: Path) -> Path:
         for program in (named, *sorted(named.glob("Contents/MacOS/*"))):
             if program.is_file():
                 return program.absolute()
-    raise UnityError(f"there is no Unity build {path}, with or without .x86_64, .exe or .app")
+    raise UsageError(f"there is no Unity build {path}, with or without .x86_64, .exe or .app")

@@ -54,7 +54,7 @@ class _Line:
         try:
             self.port = self._server.add_insecure_port(f"127.0.0.1:{port}")
         except RuntimeError as error:
-            raise UnityError(
+            raise UsageError(
                 f"port {port} is in use: end what holds it, or give another"
             ) from error
         self._server.start()
@@ -71,7 +71,7 @@ class _Line:
 
 
 class Connection:
-    """The methods of `mlagents_envs.UnityEnvironment` that the bridge uses.
+    """A `Scene` with no need of `mlagents_envs`. It listens on loopback alone.
 
     Args:
         file_name: a build to launch. None waits for the Editor.
@@ -99,10 +99,7 @@ class Connection:
         self.behavior_specs: dict[str, BehaviorSpec] = {}
         self._agents: dict[str, Sequence[Any]] = {}
         self._actions: dict[str, ActionTuple] = {}
-        self._timeout_s, self._no_graphics = (
-            check_range("timeout_s", timeout_s, 0.1, 1e6),
-            no_graphics,
-        )
+        self._timeout_s = check_range("timeout_s", timeout_s, 0.1, 1e6)
         self._side_channels = b"".join(map(_setting, (_ENGINE | dict(engine or {})).items()))
         for name, value in (parameters or {}).items():
             self.set_parameter(name, value)
@@ -143,7 +140,6 @@ class Connection:
         self._order(plans=[self._plan(name) for name in self._agents])
 
     def get_steps(self, behavior_name: str) -> tuple[Steps, Steps]:
-        """Of the agents that await an action, and of those whose episode has ended."""
         agents, spec = self._agents.get(behavior_name, ()), self.behavior_specs[behavior_name]
         return (
             steps_of([agent for agent in agents if not agent.done], spec),

@@ -51,6 +51,7 @@ def _observation_spec(observation: Any) -> ObservationSpec:
 
 
 def steps_of(agents: Sequence[Any], spec: BehaviorSpec) -> Steps:
+    """Decode and check some agents' reports."""
     if any(len(agent.observations) != len(spec.observation_specs) for agent in agents):
         raise UnityError("the agents of one behavior have different sensors")
     observations = [

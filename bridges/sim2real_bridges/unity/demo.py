@@ -1,6 +1,8 @@
 """Unity's `.demo` recordings."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +10,7 @@ import numpy as np
 from google.protobuf import proto
 from google.protobuf.message import DecodeError
 
+from sim2real_envs.engine.camera_env import AnyEnv, camera_env
 from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import read_limited
@@ -16,7 +19,7 @@ from sim2real_wrappers.stages.camera_match import camera_of
 from .decoding import behavior_spec, steps_of
 from .protocol import Behavior, DemoHeader, DemoStep
 from .sensors import sensors_of
-from .specs import BehaviorSpec, Steps
+from .specs import BehaviorSpec, Steps, UnityError
 
 _BEHAVIOR_AT, _VERSIONS, _MAX_BYTES = 33, (0, 1), 2 * 10**9
 
@@ -31,7 +34,8 @@ class Demo(NamedTuple):
 
     def step(self, index: int) -> Steps:
         """Decoded on demand, because pictures would take many times the file's size."""
-        return steps_of([self.records[index].agent], self.spec)
+        with _as_bad_input():
+            return steps_of([self.records[index].agent], self.spec)
 
     def action(self, index: int) -> list[float]:
         """The continuous values, then the discrete ones. A last record may have none."""
@@ -43,6 +47,7 @@ class Demo(NamedTuple):
 
 
 def read_demo(path: Path) -> Demo:
+    """Read a `.demo` file, or refuse one that is damaged."""
     stream = io.BytesIO(read_limited(path, _MAX_BYTES))
 
     def read(kind: Any) -> Any:
@@ -60,7 +65,7 @@ def read_demo(path: Path) -> Demo:
         # Stop at the count: many files end in a stray copy of the header.
         records.extend(read(DemoStep) for _ in range(header.steps))
         return Demo(header.name, behavior.name, behavior_spec(behavior, records[0].agent), records)
-    except (DecodeError, EOFError, ValueError, OverflowError) as error:
+    except (DecodeError, EOFError, ValueError, OverflowError, UnityError) as error:
         raise UsageError(
             f"{path} is truncated or is not a Unity recording, "
             f"after {len(records)} records: {error}"
@@ -68,6 +73,7 @@ def read_demo(path: Path) -> Demo:
 
 
 def describe(path: Path) -> dict[str, Any]:
+    """What `inspect` prints of a `.demo` file."""
     demo = read_demo(path)
     sensors, labels = sensors_of(demo.spec.observation_specs)
     ends = [record.agent.done for record in demo.records]
@@ -84,9 +90,9 @@ def describe(path: Path) -> dict[str, Any]:
     }
 
 
-def demonstrations(path: Path, env: Any) -> tuple[np.ndarray, np.ndarray]:
+def demonstrations(path: Path, env: AnyEnv) -> tuple[np.ndarray, np.ndarray]:
     """Its pictures at this env's size, and its actions. It is taken to show this env's robot."""
-    demo, axes, size = read_demo(path), len(env.unwrapped.action_scale), camera_of(env).size
+    demo, axes, size = read_demo(path), len(camera_env(env).action_scale), camera_of(env).size
     camera = next((s for s in sensors_of(demo.spec.observation_specs)[0] if s.is_rgb), None)
     if camera is None:
         raise UsageError(f"{path} has no colour camera to learn from")
@@ -101,8 +107,19 @@ def demonstrations(path: Path, env: Any) -> tuple[np.ndarray, np.ndarray]:
     lag = int(bool(demo.action(-1)))
     for index, record in enumerate(demo.records[:-1]):
         if (action := demo.action(index + lag)) and not record.agent.done:
-            pictures.append(resized(camera([each[0] for each in demo.step(index).obs]), size))
+            with _as_bad_input():
+                picture = camera([each[0] for each in demo.step(index).obs])
+            pictures.append(resized(picture, size))
             actions.append(action)
     if not actions:
         raise UsageError(f"there are no decisions in {path}")
     return np.array(pictures), np.array(actions, np.float32).clip(-1, 1)
+
+
+@contextmanager
+def _as_bad_input() -> Iterator[None]:
+    """What would be a scene's failure is, in a file, the user's to mend."""
+    try:
+        yield
+    except UnityError as error:
+        raise UsageError(str(error)) from error

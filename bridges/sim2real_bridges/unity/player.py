@@ -1,7 +1,7 @@
 """Plays Unity's side of the protocol with our simulator, as a build would."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import grpc
@@ -10,6 +10,8 @@ import numpy as np
 
 from sim2real_agents.jobs.progress import console
 from sim2real_envs import TASKS
+from sim2real_envs.engine.backends import is_simulated
+from sim2real_envs.engine.env import TaskVectorEnv
 from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
 from sim2real_envs.registry import find_task
 
@@ -24,7 +26,7 @@ _STORED_PNG = [cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRI
 
 
 class Player:
-    """Answers each order with a report.
+    """Answers each of a trainer's orders with a report, from a world for each agent.
 
     Args:
         sensors: any of `camera`, and `segmentation`, which shows the classes in their colours.
@@ -43,16 +45,18 @@ class Player:
         if not self._sensors:
             raise UsageError("give at least one sensor")
         task = find_task(task)
-        make: Any = gym.make_vec
-        self._envs = make(TASKS[task], agents, autoreset_mode="Disabled", **keywords)
-        self._world = self._envs.unwrapped
-        if len(self._world.cameras) > 1:
+        if not is_simulated(keywords):
+            raise UsageError("serve-unity plays a scene with our simulator: use native or pybullet")
+        envs = gym.make_vec(TASKS[task], agents, autoreset_mode="Disabled", **keywords)
+        self._envs = cast(TaskVectorEnv, envs)
+        if len(self._envs.cameras) > 1:
+            self.close()
             raise UsageError("serve-unity shows one camera")
-        self._world.observe("waypoint")  # pictures are drawn apart, and only of those who need one
+        self._envs.observe("waypoint")  # pictures are drawn apart, and only of those who need one
         self._name = f"{task}?team=0"
         self._seed: int | None = None
-        self._palette = self._world.task.palette()[:, ::-1]
-        size = self._world.camera.size
+        self._palette = self._envs.task.palette()[:, ::-1]
+        size = self._envs.camera.size
         self._layout: dict[str, Any] = {"shape": (3, *size), "properties": CHANNELS_FIRST}
         if channels_last:
             self._layout = {"shape": (*size, 3), "properties": CHANNELS_LAST}
@@ -72,13 +76,13 @@ class Player:
         self._take(given.order.side_channels)
         if given.order.command == protocol.RESET:
             self._envs.reset(seed=self._seed)
-            self._seed, everyone = None, self._world.simulator.everyone
-            actions = {"continuous": len(self._world.action_scale)}
+            self._seed, everyone = None, self._envs.simulator.everyone
+            actions = {"continuous": len(self._envs.action_scale)}
             behavior = {"name": self._name, "is_training": True, "actions": actions}
             return self._report(self._agents(everyone)) | {"greeting": {"behaviors": [behavior]}}
         actions_given = [a.continuous[:] for plan in given.order.plans for a in plan.moves.actions]
         _, rewards, terminated, truncated, info = self._envs.step(actions_given)
-        ended, agents = terminated | truncated, self._agents(self._world.simulator.everyone)
+        ended, agents = terminated | truncated, self._agents(self._envs.simulator.everyone)
         for agent, reward in zip(agents, rewards.tolist(), strict=True):
             agent["reward"] = reward
         self.steps += len(agents)
@@ -94,12 +98,15 @@ class Player:
             agents[index] = first
         return self._report(endings + agents)
 
+    def close(self) -> None:
+        self._envs.close()
+
     def _take(self, side_channels: bytes) -> None:
         for name, value in protocol.parameters_in(side_channels):
             if name == "seed":
                 self._seed = check_count(name, value, 0, 2**32)
             elif name == "randomize":
-                self._world.simulator.randomize = check_range(name, value, 0, 1)
+                self._envs.simulator.randomize = check_range(name, value, 0, 1)
             else:
                 console.print(
                     f"The parameter {name!r} is ignored: only seed and randomize are read"
@@ -108,7 +115,7 @@ class Player:
     def _agents(self, which: np.ndarray) -> list[dict[str, Any]]:
         agents: list[Any] = [{"id": index, "observations": []} for index in which.tolist()]
         for name in self._sensors:
-            (pictures,) = self._world.simulator.draw(_LAYERS[name], which).values()
+            (pictures,) = self._envs.simulator.draw(_LAYERS[name], which).values()
             for agent in agents:
                 picture = pictures[agent["id"]]
                 if picture.ndim == 2:
@@ -125,7 +132,7 @@ class Player:
         return {"report": {"teams": [{"behavior": self._name, "members": {"agents": agents}}]}}
 
 
-def play(player: Any, port: int, timeout_s: float = 60) -> None:
+def play(player: Player, port: int, timeout_s: float = 60) -> None:
     """Dial the trainer on this machine, and answer it until it says to stop or goes away."""
     address = f"127.0.0.1:{check_count('port', port, 1, 65535)}"
     options = [*protocol.GRPC_OPTIONS, ("grpc.max_reconnect_backoff_ms", 200)]

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from sim2real_envs.errors import UsageError, check_choice
 
-from .specs import UnityError, is_channels_first
+from .specs import ObservationSpec, UnityError, is_channels_first
 
 SEGMENTATION = "segmentation"
 _UNKNOWN, _FRAMES_TO_CHANGE = 255, 20
@@ -20,7 +20,7 @@ _UNKNOWN, _FRAMES_TO_CHANGE = 255, 20
 class Sensor:
     """Takes one of an agent's observations out of all of them."""
 
-    def __init__(self, index: int, spec: Any) -> None:
+    def __init__(self, index: int, spec: ObservationSpec) -> None:
         self.name, self._index = spec.name or f"sensor{index}", index
         self.is_picture = len(spec.shape) == 3 and "grid" not in self.name.lower()
         self._order = (1, 2, 0) if is_channels_first(spec) else tuple(range(len(spec.shape)))
@@ -68,7 +68,7 @@ class Sensor:
 
 
 def sensors_of(
-    specs: Sequence[Any], segmentation: str | None = None
+    specs: Sequence[ObservationSpec], segmentation: str | None = None
 ) -> tuple[list[Sensor], Sensor | None]:
     """Those that a robot might have, and the camera that shows classes, if there is one."""
     sensors = [Sensor(index, spec) for index, spec in enumerate(specs) if math.prod(spec.shape)]

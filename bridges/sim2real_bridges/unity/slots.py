@@ -3,14 +3,24 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .specs import ActionTuple, UnityError
+from sim2real_envs.errors import UsageError
+
+from .specs import ActionTuple, Scene, UnityError
 
 # In steps of the scene: for any agent, and for one that has ended or has not yet been seen.
 _MOST_WAITS, _SHORT_WAITS = 2000, 30
+
+
+class Ending(NamedTuple):
+    """An agent's last report of an episode."""
+
+    observations: list[np.ndarray]
+    is_timeout: bool
+    reward: float
 
 
 @dataclass
@@ -23,8 +33,7 @@ class Slot:
     forbidden: np.ndarray | None = None
     reward: float = 0.0
     episodes: int = 0
-    ending: tuple[list[np.ndarray], bool, float] | None = None
-    """Its last observations, whether time ran out, and its last reward."""
+    ending: Ending | None = None
     is_idle: bool = True
     has_acted: bool = True
     has_answered: bool = False
@@ -37,13 +46,13 @@ class Slot:
 
 
 class Slots:
-    """Drives `mlagents_envs.UnityEnvironment`, or anything with its methods.
+    """Steps a scene as a batch, in which each of one behavior's agents keeps its row.
 
     Args:
         count: how many agents to drive. Any others get zero actions. None takes them all.
     """
 
-    def __init__(self, scene: Any, behavior: str | None, count: int | None) -> None:
+    def __init__(self, scene: Scene, behavior: str | None, count: int | None) -> None:
         self.scene = scene
         self.step_rewards: deque[float] = deque(maxlen=10_000)
         """Of the latest decisions that did not end their episodes."""
@@ -72,9 +81,11 @@ class Slots:
 
         Args:
             idle: agents that are to take zero actions, and whose rewards and endings are dropped.
+                So is one that is away, whose action was chosen on an old observation.
         """
         self._actions = actions
-        for slot, is_idle in zip(self.slots, idle.tolist(), strict=True):
+        for slot, is_told_to_idle in zip(self.slots, idle.tolist(), strict=True):
+            is_idle = is_told_to_idle or slot.is_away
             slot.reward, slot.ending, slot.is_idle = 0.0, None, is_idle
             slot.has_acted, slot.has_answered = is_idle, is_idle and not slot.steps_away
         self._advance()
@@ -111,7 +122,8 @@ class Slots:
                 self._vacant.append(self._slot_of.pop(agent))
                 slot, reward = self.slots[self._vacant[-1]], last_rewards[row]
                 if not slot.is_idle:
-                    slot.ending = [a[row] for a in ended.obs], bool(ended.interrupted[row]), reward
+                    last = [a[row] for a in ended.obs]
+                    slot.ending = Ending(last, bool(ended.interrupted[row]), reward)
                     slot.reward += reward
                 slot.episodes, slot.steps_away = slot.episodes + 1, 1
                 slot.is_idle, slot.has_acted, slot.has_answered = True, True, False
@@ -124,7 +136,7 @@ class Slots:
                     slot.has_acted,
                 )
                 slot.steps_away = 0
-                slot.forbidden = masks and np.concatenate([branch[row] for branch in masks])
+                slot.forbidden = np.concatenate([each[row] for each in masks]) if masks else None
                 if not slot.is_idle:
                     slot.reward += rewards[row]
                     self.step_rewards.append(rewards[row])
@@ -153,7 +165,7 @@ class Slots:
             f"The scene began with: {', '.join(self.scene.behavior_specs) or 'none'}",
         )
         if len(matches()) > 1:
-            raise UnityError(f"choose one with behavior=: {', '.join(matches())}")
+            raise UsageError(f"choose one with behavior=: {', '.join(matches())}")
         return matches()[0]
 
     def _count(self) -> int:

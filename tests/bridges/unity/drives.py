@@ -2,12 +2,22 @@
 
 import numpy as np
 
+from sim2real_agents.evaluation.episodes import run_episodes
+from sim2real_agents.policies.policy import Controller
+
 SEED = 5
 
 
 def actions_at(step, count):
     """Forwards with a weave, so that episodes end soon."""
     return np.c_[np.ones(count), np.random.default_rng(step).uniform(-0.3, 0.7, count)].astype("f4")
+
+
+def crashes(scene):
+    """The returns of a policy that soon leaves the road."""
+    policy = Controller("campus", lambda picture: [1, 0.25])
+    episodes = run_episodes(policy, 5, SEED, backend="unity", file_name=scene, rate_hz=1)
+    return [episode.total_reward for episode in episodes]
 
 
 def transcript(envs, steps):

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from drives import SEED, actions_at, transcript
+from drives import SEED, actions_at, crashes, transcript
 from google.protobuf.internal.decoder import _DecodeVarint32
 from mlagents_envs import rpc_utils
 from mlagents_envs.base_env import ActionTuple
@@ -37,6 +37,10 @@ def raw(build, steps):
 
 def bridged(build, steps):
     return transcript(UnityVectorBridge(unity_environment(build, seed=SEED)), int(steps))
+
+
+def evaluated(build):
+    return {"returns": crashes(unity_environment(build, seed=SEED))}
 
 
 def side_channels():

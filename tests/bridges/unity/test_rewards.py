@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from sim2real_bridges import UnityBridge, UnityError, UnityVectorBridge
+from sim2real_bridges import UnityBridge, UnityVectorBridge
 from sim2real_bridges.unity.decoding import steps_of
 from sim2real_bridges.unity.protocol import DemoStep
 from sim2real_bridges.unity.specs import ActionSpec, BehaviorSpec, ObservationSpec
+from sim2real_envs import UsageError
 from sim2real_wrappers import SB3VecEnv
 
 SPEC = BehaviorSpec([ObservationSpec("camera", (16, 16, 3), (2, 2, 1))], ActionSpec(2, ()))
@@ -70,7 +71,7 @@ def test_a_rare_checkpoint_does_not_hide_the_goal():
 def test_an_ending_that_is_paid_like_any_step_is_not_guessed_at():
     progress = [(0.125, 0), (0.25, 0), (0.375, 0)]
     assert play(progress)[1] is None
-    with pytest.raises(UnityError, match="success_reward="):
+    with pytest.raises(UsageError, match="success_reward="):
         play(progress, task="campus")
     assert play(progress, task="campus", success_reward=1)[1] is False
     assert play(progress, task="campus", success_reward=0)[1] is True

@@ -7,12 +7,13 @@ import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
-from drives import SEED, actions_at, transcript
+from drives import SEED, actions_at, crashes, transcript
 from gymnasium import spaces
 
 from sim2real_agents import load_policy
 from sim2real_bridges import UnityBridge, UnityError, UnityVectorBridge
 from sim2real_bridges.unity import protocol
+from sim2real_bridges.unity.connection import Connection
 from sim2real_bridges.unity.sensors import Palette
 from sim2real_envs import TASKS, UsageError
 from sim2real_wrappers import SegmentationObservation
@@ -55,6 +56,13 @@ def test_both_connections_give_the_same_steps(build, reference, scripted):
     assert theirs.keys() == ours.keys()
     assert all(np.array_equal(theirs[key], ours[key]) for key in ours)
     assert any(ours[f"{step} 2 "].any() for step in range(1, 151))
+
+
+def test_a_policy_is_evaluated_through_a_users_own_unity_environment(build, reference):
+    scene = build("--agents", 2, *SMALL, "--set", "rate_hz=1")
+    ours = crashes(Connection(scene, seed=SEED))
+    assert np.array_equal(reference("evaluated", scene)["returns"], ours)
+    assert len(set(ours)) == 5
 
 
 def test_side_channels_are_unitys_byte_for_byte(reference):
@@ -122,7 +130,7 @@ def test_agents_that_decide_at_different_times_each_get_their_action(build):
     assert endings == [(0, 10, True, False), (1, 20, False, True)]
     with pytest.raises(UsageError, match="whole numbers below"):
         envs.step(action | {"discrete": [[0, 3]] * 3})
-    with pytest.raises(UnityError, match="2 continuous actions"):
+    with pytest.raises(UsageError, match="2 continuous actions"):
         load_policy("campus").wrap(envs)
     envs.close()
 
@@ -183,7 +191,7 @@ def test_training_in_a_scene_gives_a_bundle_for_any_world(build, cli, tmp_path):
 )
 def test_a_faulty_build_gets_a_prompt_error_and_is_ended(build, kind, keywords, cause):
     started_s = time.monotonic()
-    with pytest.raises(UnityError, match=cause):
+    with pytest.raises(UsageError if "no_graphics" in keywords else UnityError, match=cause):
         transcript(UnityVectorBridge(build(scripted=kind), **keywords), 30)
     assert time.monotonic() - started_s < 30
 
@@ -210,7 +218,7 @@ def test_it_listens_on_loopback_reopens_at_once_and_shares_no_port(build):
         hosts = {c.laddr.ip for c in psutil.Process().net_connections() if c.laddr.port == port}
         assert hosts
         assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1"}
-        with pytest.raises(UnityError, match="in use"):
+        with pytest.raises(UsageError, match="in use"):
             UnityBridge(scene, port=port)
 
 

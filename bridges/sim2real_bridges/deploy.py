@@ -32,7 +32,10 @@ def deploy(
     rate_hz: float | None = None,
     view: View | None = None,
 ) -> dict[str, Any]:
-    """Return a summary after a signal, a limit or a finished run. A fault raises `RobotFault`."""
+    """Drive until a signal, a limit or the task's end. Then close the bridge, and return a summary.
+
+    A fault stops the robot, and raises `RobotFault`.
+    """
     if policy.uses_truth:
         raise UsageError(
             "this policy needs a simulator's truth, which a robot does not have. If it acts on "

@@ -121,7 +121,7 @@ class RobotDriver(ABC):
         return None
 
     def finished(self) -> str | None:
-        """Why the run is over and went well, such as "docked"."""
+        """Why the drive is over and went well, such as "docked"."""
         return None
 
     def open(self) -> None:  # noqa: B027
@@ -147,6 +147,7 @@ class RobotDriver(ABC):
 
     @property
     def can_teleport(self) -> bool:
+        """Whether `teleport` works, as it may in a simulator."""
         return False
 
     def teleport(self, x_m: float, y_m: float, yaw: float) -> None:

@@ -92,6 +92,8 @@ class RosTable:
 
 @dataclass(frozen=True)
 class RobotProfile:
+    """A profile in full: the robot, its real camera, and how it is reached."""
+
     source: str
     robot: Robot
     camera: DriverCamera
@@ -117,6 +119,7 @@ class RobotProfile:
 
 
 def load_profile(profile: Profile) -> RobotProfile:
+    """Read and check a shipped profile by its name, or a TOML file."""
     robot = find_robot(profile)
     with read_profile(profile) as top:
         ros = _ros(top.table("ros"), robot) if "ros" in top.values else None
@@ -222,6 +225,7 @@ def _course(table: Table) -> Course:
 
 
 def check_name(what: str, name: str) -> str:
+    """Refuse what cannot be the name of a ROS topic or service."""
     if not _NAME.fullmatch(name):
         raise UsageError(f"{what} is not a ROS name: {name!r}")
     return name

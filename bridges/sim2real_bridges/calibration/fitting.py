@@ -28,6 +28,8 @@ class Log(NamedTuple):
 
 
 class Fit(NamedTuple):
+    """The dynamics that explain a log best, and how well they do."""
+
     robot: Robot
     """With fitted gains, lags and drags."""
     delay_s: float

@@ -44,6 +44,7 @@ def measure_rates(
     can_slide: bool,
     note: Callable[[str], None],
 ) -> Odometry:
+    """The body's rates over a drive, from its odometry."""
     yaws = np.unwrap(poses[:, 3])
     steps = np.diff(np.c_[poses[:, :3], yaws], axis=0)
     is_break = _breaks(steps, np.diff(times))
@@ -152,4 +153,5 @@ def _is_unbroken(is_break: np.ndarray, times: np.ndarray, width_s: float) -> np.
 
 
 def each_turned(rates: np.ndarray, yaws: np.ndarray) -> np.ndarray:
+    """Rates with each row's x and y turned anticlockwise by its own yaw."""
     return np.array([turned(*each) for each in zip(rates, yaws, strict=True)])

@@ -1,12 +1,14 @@
 """The detective course on a robot: its timer and score tracker, and a way out when it is stuck."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from sim2real_agents.jobs.progress import console
+from sim2real_envs.detective.task import Detective
 from sim2real_envs.detective.tracker import RESPAWNS, START, STOP, Pose, ScoreTracker, check_field
+from sim2real_envs.engine.env import TaskEnv
 from sim2real_envs.errors import check_count
 
 from ..driver import RobotDriver
@@ -14,6 +16,7 @@ from ..faults import RobotFault
 from ..profile import RobotProfile
 from ..referee import Referee
 from ..supervision.pictures import thumbnail
+from .scorer import CourseScorer
 
 _STILL_LEVELS, _STILL_S = 4.0, 8.0  # longer than the pedestrian ever keeps the robot waiting
 _LOST_M = 25.0  # twice the longest way between two boards
@@ -59,6 +62,10 @@ class CourseReferee(Referee):
         check_field("the team name", options["team"])
         check_field("the password", options["password"])
         return RemoteTracker(profile, ask)
+
+    @staticmethod
+    def scorer(base: TaskEnv) -> CourseScorer:
+        return CourseScorer(cast(Detective, base.task), cast(ScoreTracker, base.score_tracker))
 
     def start(self) -> None:
         self._view, self._boards = np.zeros((16, 16, 3)), {START}

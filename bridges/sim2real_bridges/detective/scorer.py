@@ -1,39 +1,39 @@
 """Stands in for the course's score tracker in a rehearsal."""
 
-from collections import deque
 from typing import Any
 
 from sim2real_agents.jobs.progress import console
-from sim2real_envs.detective.tracker import START, STOP, Pose, may_respawn_at
+from sim2real_envs.detective.task import Detective
+from sim2real_envs.detective.tracker import START, STOP, ScoreTracker, may_respawn_at
+
+from ..referee import Scorer
 
 
-class Scorer:
-    """Any thread may add to `reports` and `teleports`, and `attend` acts on them."""
+class CourseScorer(Scorer):
+    """Passes reports on to the simulator's tracker, and notes any teleport against the rules."""
 
-    def __init__(self, env: Any) -> None:
-        self._env = env
-        self.reports: deque[str] = deque()
-        self.teleports: deque[Pose] = deque()
+    def __init__(self, task: Detective, tracker: ScoreTracker) -> None:
+        super().__init__()
+        self._task, self._tracker = task, tracker
         self.begin()
 
     def begin(self) -> None:
-        self._answers: list[str | None] = [None] * len(self._env.score_tracker.contexts)
+        self._answers: list[str | None] = [None] * len(self._tracker.contexts)
         self._is_fair, self.has_started = True, False
 
     def attend(self) -> bool:
-        """Return whether the robot was teleported."""
         has_jumped = bool(self.teleports)
         while self.teleports:
             pose = self.teleports.popleft()
             self._is_fair &= may_respawn_at(pose)
-            self._env.score_tracker.place(pose)
+            self._tracker.place(pose)
         while self.reports:
             if not self._score(report := self.reports.popleft()):
                 console.print(f"warning: {report!r:.80} is not team,password,location,clue")
         return has_jumped
 
     def verdict(self, info: dict[str, Any]) -> dict[str, Any]:
-        task = self._env.task
+        task = self._task
         figures = {name: info[name] for name in task.figures}
         return figures | {"fair": self._is_fair, "clues": task.clues(), "answers": self._answers}
 
@@ -42,7 +42,7 @@ class Scorer:
             _, _, number, clue = report.split(",")
             location = int(number)
             if location != STOP or self.has_started:
-                self._env.score_tracker.submit(location, clue)
+                self._tracker.submit(location, clue)
         except ValueError:
             return False
         self.has_started |= location == START

@@ -1,20 +1,23 @@
 """Our simulator in the role of a real robot, in that robot's own units."""
 
 import math
+import pkgutil
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 
 from sim2real_envs import TASKS
-from sim2real_envs.errors import UsageError
+from sim2real_envs.engine.backends import is_simulated
+from sim2real_envs.engine.env import TaskEnv
+from sim2real_envs.errors import UsageError, closed_on_failure
 from sim2real_envs.registry import find_task, task_type
 
-from ..detective.scorer import Scorer
-from ..driver import Odometry
+from ..driver import Command, Odometry
 from ..profile import RobotProfile
+from ..referee import Referee
 from ..supervision.autopilot import turned
 
 RATE_HZ = 60
@@ -23,8 +26,9 @@ _LANDED_SHARE = 0.25  # of the flying height, from which the camera still sees s
 
 
 class SimulatedRobot:
-    """Its odometry and its speed carry on from one episode into the next.
+    """Takes a driver's commands, and gives pictures and odometry at the profile's rates.
 
+    Its odometry and its speed carry on from one episode into the next.
     Any thread may call `hear`, or set `wants_to_fly`.
 
     Args:
@@ -45,14 +49,17 @@ class SimulatedRobot:
             raise UsageError(
                 f"a rehearsal takes {min(clashes)} from the robot's profile, so it cannot be set"
             )
+        if not is_simulated(keywords):
+            raise UsageError("a rehearsal is played by our simulator: use native or pybullet")
         keywords = {**task_type(task).evaluation_keywords, **keywords}
-        env: Any = gym.make(TASKS[task], **fixed, **keywords).unwrapped
-        self.env = env
-        self.env.observe("waypoint")  # pictures are drawn only when the camera is due
-        self.env.reset(seed=0)
-        self.env.step(np.zeros(self.env.action_space.shape))
-        self.env.draw("colour")  # compiled before anybody is waiting
-        self.scorer = Scorer(self.env) if self.env.score_tracker else None
+        self.base = base = cast(TaskEnv, gym.make(TASKS[task], **fixed, **keywords).unwrapped)
+        with closed_on_failure(base):
+            base.observe("waypoint")  # pictures are drawn only when the camera is due
+            base.reset(seed=0)
+            base.step(np.zeros_like(base.action_scale))
+            base.draw("colour")  # compiled before anybody is waiting
+            referee: type[Referee] = pkgutil.resolve_name(base.task_type.referee)
+            self.scorer = referee.scorer(base)
         self.wants_to_fly = airborne or not profile.robot.flies
         self.now_s = 1.0  # ROS takes a time of zero for no time at all
         self._height_share = 1.0 if self.wants_to_fly else _LANDED_SHARE
@@ -62,19 +69,21 @@ class SimulatedRobot:
 
     @property
     def is_up(self) -> bool:
+        """Whether it is at its task's height, as a robot on wheels always is."""
         return self._height_share == 1
 
-    def hear(self, command: Any) -> None:
+    def hear(self, command: Command | np.ndarray) -> None:
+        """Obey this from the next tick on, until another comes or the profile's timeout ends it."""
         self._command, self._commanded_s = np.nan_to_num(command), self.now_s
 
     def begin(self, seed: int) -> None:
         """The episode starts at the first command to move, or when the course's timer does."""
         self._seed, self._steps = seed, 0
-        self._pose = self.env.reset(seed=seed)[1]["pose"]
+        self._pose = self.base.reset(seed=seed)[1]["pose"]
         if self.scorer:
             self.scorer.begin()
         if self._ticks:
-            self.env.simulator.vehicles["motion"]["rates"][0] = turned(self._rates, self._pose[3])
+            self.base.simulator.vehicles["motion"]["rates"][0] = turned(self._rates, self._pose[3])
         else:
             self._odometry_pose[2] = self._pose[2] * self._height_share
 
@@ -87,13 +96,13 @@ class SimulatedRobot:
         if scorer := self.scorer:
             scorer.has_started |= self._steps > 0
             if scorer.attend():  # wheels do not turn in a teleport
-                self._pose = self.env.simulator.truth()["pose"][0]
+                self._pose = self.base.simulator.truth()["pose"][0]
         command, before, verdict = self._command_in_force(), self._place, None
         climb = (1 - _LANDED_SHARE) / (_CLIMB_S * RATE_HZ) * (1 if self.wants_to_fly else -1)
         self._height_share = min(max(self._height_share + climb, _LANDED_SHARE), 1.0)
         if self.is_up and (self._steps or command.any() or (scorer and scorer.has_started)):
-            action = command[self._profile.robot.axes] / self.env.action_scale
-            _, _, terminated, truncated, info = self.env.step(action)
+            action = command[self._profile.robot.axes] / self.base.action_scale
+            _, _, terminated, truncated, info = self.base.step(action)
             self._pose, self._steps = info["pose"], self._steps + 1
             verdict = self._verdict(info) if terminated or truncated else None
         moved = turned(self._place - before, -before[3])
@@ -114,8 +123,11 @@ class SimulatedRobot:
         if not self._is_due(self._profile.camera.rate_hz):
             return None
         # Lower than the simulated drone, while it takes off or lands.
-        self.env.simulator.worlds.bodies["position"][0, 2] = self._place[2]
-        return self.env.draw("colour")
+        self.base.simulator.worlds.bodies["position"][0, 2] = self._place[2]
+        return self.base.draw("colour")
+
+    def close(self) -> None:
+        self.base.close()
 
     @property
     def _place(self) -> np.ndarray:
@@ -141,6 +153,7 @@ class SimulatedRobot:
 
 
 def describe(verdict: dict[str, Any]) -> str:
+    """An episode's verdict in one line."""
     outcome = "success" if verdict["success"] else "failure"
     outcome = f"score {verdict['score']}" if "score" in verdict else outcome
     return (

@@ -13,7 +13,7 @@ from sim2real_envs.errors import check_count, check_range
 from sim2real_envs.profiles import Profile
 
 from ..driver import Clock, Command, Frame, Odometry, RobotDriver
-from ..faults import as_fault
+from ..faults import RobotFault, as_fault
 from ..profile import load_profile
 from ..robot.waiting import Mailbox, wait_until
 from .body import SimulatedRobot, describe
@@ -34,9 +34,10 @@ class _SimulatedClock(Clock):
 
 
 class SimulatedDriver(RobotDriver):
-    """One episode of a task. Its success finishes the run, and its failure is a fault.
+    """Rehearses a deployment on one simulated episode, whose failure is a fault.
 
     Args:
+        robot: a profile's name, or a TOML file.
         airborne: start a drone in the air.
         speed: run at up to this many times real time.
         keywords: for the task's env.
@@ -59,6 +60,7 @@ class SimulatedDriver(RobotDriver):
         self._robot = SimulatedRobot(task, self._profile, airborne, keywords)
         self._frames, self._reports = Mailbox(), Mailbox()
         self._thread, self._is_closed = threading.Thread(target=self._play, daemon=True), False
+        self._crash: RobotFault | None = None
         self._fault: str | None = None
         self._finished: str | None = None
 
@@ -67,6 +69,8 @@ class SimulatedDriver(RobotDriver):
         self._thread.start()
 
     def read_frame(self) -> Frame | None:
+        if self._crash:
+            raise RobotFault(str(self._crash)) from self._crash
         return self._frames.take()
 
     def read_odometry(self) -> Odometry | None:
@@ -110,7 +114,7 @@ class SimulatedDriver(RobotDriver):
     def close(self) -> None:
         self._is_closed = True
         wait_until(lambda: not self._thread.is_alive(), 1.0)
-        self._robot.env.close()
+        self._robot.close()
 
     def _play(self) -> None:
         robot = self._robot
@@ -124,7 +128,7 @@ class SimulatedDriver(RobotDriver):
                 if isinstance(picture := robot.picture(), np.ndarray):
                     self._frames.put(Frame(picture, robot.now_s))
         except Exception as error:  # such as from a user's task
-            self._fault = str(as_fault(error))
+            self._crash = as_fault(error)
             return
         console.print(describe(verdict))
         if verdict["success"]:

@@ -20,7 +20,9 @@ _MAX_CALIBRATION_BYTES = 100_000
 
 
 class VideoCamera:
-    """Call `read` from a driver's `read_frame`. A file plays at its own speed, and then ends.
+    """A webcam, a stream or a video file, to `read` from a driver's `read_frame`.
+
+    A file plays at its own speed, and then sets `has_ended`.
 
     Args:
         source: a webcam's number or device, a stream's URL, or a video file.
@@ -70,6 +72,7 @@ class VideoCamera:
 
 
 def load_lens(path: Path) -> Lens:
+    """Read the YAML file that ROS's `camera_calibration` writes."""
     data = read_limited(path, _MAX_CALIBRATION_BYTES)
     try:
         values = yaml.safe_load(data)

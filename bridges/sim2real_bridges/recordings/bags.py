@@ -23,11 +23,15 @@ _PICTURE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
 class Topic(NamedTuple):
+    """One topic of a bag."""
+
     type_name: str
     messages: int
 
 
 class Bag:
+    """A bag of ROS 1 or ROS 2, read with no ROS installed."""
+
     def __init__(self, parts: list[Part], path: Path, omissions: Omissions) -> None:
         self._parts = in_order(parts, omissions)
         self.path, self.omissions = path, omissions
@@ -115,6 +119,7 @@ class Bag:
 
 @contextmanager
 def open_bag(path: Path, omissions: Omissions) -> Iterator[Bag]:
+    """Open a bag for the length of a `with` block."""
     if not path.exists():
         raise UsageError(f"there is no bag {path}")
     parts, cause = [], "it has no .bag, .db3 or .mcap file"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_agents.evaluation.video import read_video
+from sim2real_envs.engine.camera_env import AnyEnv
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.files import (
     PICTURE_SUFFIXES,
@@ -53,7 +54,7 @@ def named_pictures(
     return _then_warning(pictures, omissions)
 
 
-def demonstrations(names: Sequence[str], env: Any) -> tuple[np.ndarray, np.ndarray]:
+def demonstrations(names: Sequence[str], env: AnyEnv) -> tuple[np.ndarray, np.ndarray]:
     """The pictures and actions of `teleop`'s recordings and of Unity's, as this env has them."""
     parts = [
         (_demos() if _is_demo(path) else _recordings()).demonstrations(path, env)
@@ -64,6 +65,7 @@ def demonstrations(names: Sequence[str], env: Any) -> tuple[np.ndarray, np.ndarr
 
 
 def describe(source: Path) -> dict[str, Any]:
+    """What `inspect` prints of a recording, a bag or a video."""
     if _is_demo(source):
         return _demos().describe(source)
     if is_bag(source):

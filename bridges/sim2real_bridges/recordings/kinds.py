@@ -26,15 +26,18 @@ def storage_of(start: bytes) -> str | None:
 
 
 def storage_of_file(path: Path) -> str | None:
+    """The kind of a bag's file, by its first bytes."""
     with path.open("rb") as file:
         return storage_of(file.read(16))
 
 
 def bag_files(folder: Path) -> list[Path]:
+    """The files in a folder that hold a bag's messages."""
     return [p for p in sorted(folder.iterdir()) if _BAG_NAME.fullmatch(p.name) and p.is_file()]
 
 
 def is_bag(path: Path) -> bool:
+    """Whether a file or folder holds a bag."""
     if path.is_file():
         return bool(
             path.name == METADATA or _BAG_NAME.fullmatch(path.name) or storage_of_file(path)

@@ -7,6 +7,8 @@ from sim2real_agents.jobs.progress import console
 
 
 class Omissions:
+    """Counts what was skipped while reading, so that the user is told once."""
+
     def __init__(self, source: Path) -> None:
         self._source = source
         self._causes: dict[str, dict[Hashable, str]] = {}

@@ -32,6 +32,8 @@ _MCAP_FOOTER, _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = range(2,
 
 
 class Channel(NamedTuple):
+    """A topic, as a damaged file names it."""
+
     topic: str
     type_name: str
     ros1_definition: str | None = None
@@ -59,6 +61,8 @@ class Scan:
 
 
 class Ros1Scan(Scan):
+    """A scan of a `.bag` file."""
+
     def messages(self) -> Messages:
         return self._records(self._contents(), len("#ROSBAG V2.0\n"))
 
@@ -97,6 +101,8 @@ class Ros1Scan(Scan):
 
 
 class McapScan(Scan):
+    """A scan of an `.mcap` file."""
+
     def messages(self) -> Messages:
         self._schemas = {0: ("", "")}  # a channel may have none
         data = self._contents()
@@ -139,6 +145,8 @@ class McapScan(Scan):
 
 
 class SqliteScan(Scan):
+    """A scan of a `.db3` file."""
+
     _database: sqlite3.Connection | None = None
 
     def messages(self) -> Messages:

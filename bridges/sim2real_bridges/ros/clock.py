@@ -8,6 +8,8 @@ from .messages import seconds
 
 
 class RosClock(Clock):
+    """The robot's time, which follows `/clock` where a simulator publishes it."""
+
     def __init__(self) -> None:
         self._simulated_s: float | None = None
         self._is_simulated = False

@@ -31,6 +31,8 @@ _BEBOP_STABILISER, _UNSTABILISED = "PictureSettingsVideoStabilizationModeMode", 
 
 
 class RosDriver(RobotDriver):
+    """A robot on the topics and services that its profile's `[ros]` names."""
+
     clock: RosClock
     may_have_twin = True  # a new node on ROS 2 takes seconds to find the robot
 
@@ -147,7 +149,7 @@ class RosDriver(RobotDriver):
         return bool(self._table.course and self._table.course.teleport_service)
 
     def teleport(self, x_m: float, y_m: float, yaw: float) -> None:
-        """The service is found only now, since few runs need it."""
+        """The service is found only now, since few drives need it."""
         if not (course := self._table.course) or not course.teleport_service:
             return super().teleport(x_m, y_m, yaw)
         state = {"model_name": course.model, "pose": messages.pose((x_m, y_m, _DROP_M, yaw))}

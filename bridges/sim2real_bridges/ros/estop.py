@@ -16,6 +16,8 @@ _SHORTEST_PRESS_S = 0.2  # so that the supervisor cannot miss one
 
 
 class StopButton:
+    """Listens to one of a profile's emergency stops."""
+
     def __init__(self, graph: Graph, stop: EmergencyStop) -> None:
         self._stop, self._pressed_until_s = stop, -math.inf
         if not stop.optional:

@@ -10,6 +10,8 @@ from .clients.transport import Delivery, Fields, Publisher, Transport
 
 
 class Graph:
+    """Finds topics and services, and names the cause when one is absent or of another type."""
+
     def __init__(self, transport: Transport, timeout_s: float) -> None:
         self.transport, self._timeout_s = transport, timeout_s
 

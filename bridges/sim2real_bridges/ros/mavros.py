@@ -14,14 +14,17 @@ _NEXT_MODES = {"AUTO.TAKEOFF": "AUTO.LOITER"}  # which PX4 enters by itself
 
 
 def mode_of(step: Step) -> str | None:
+    """The flight mode that a step sets, if it sets one."""
     return step.fields.get("custom_mode") if step.type.endswith("/SetMode") else None
 
 
 def mode_steps(steps: Iterable[Step]) -> list[Step]:
+    """Those that set a flight mode."""
     return list(filter(mode_of, steps))
 
 
 def state_topic(step: Step) -> str:
+    """Where the MAVROS that takes this step reports its mode."""
     return f"{_namespace(step)}/state"
 
 

@@ -17,6 +17,7 @@ _RECTIFIED = re.compile(r"(?<![a-z])(rect(ified)?|undistorted)(?![a-z])", re.IGN
 
 
 def seconds(stamp: Any) -> float:
+    """A time stamp of either ROS."""
     return stamp.sec + stamp.nanosec * 1e-9 if hasattr(stamp, "nanosec") else stamp.to_sec()
 
 
@@ -32,6 +33,7 @@ def read_odometry(message: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_pose(pose: Any) -> np.ndarray:
+    """x, y, z and yaw of a Pose."""
     point, q = pose.position, pose.orientation
     yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
     return np.array([point.x, point.y, point.z, yaw])
@@ -57,6 +59,7 @@ def read_lens(info: Any, image_topic: str, camera: DriverCamera) -> Lens:
 
 
 def twist(rates: np.ndarray, type_name: str = "Twist", stamp_s: float = 0.0) -> Fields:
+    """The fields of a Twist or TwistStamped, from x, y, z and yaw."""
     plain = {"linear": dict(zip("xyz", rates, strict=False)), "angular": {"z": rates[3]}}
     return (
         {"header": {"stamp": stamp_s}, "twist": plain} if type_name.endswith("Stamped") else plain
@@ -70,6 +73,7 @@ def pose(values: Any) -> Fields:
 
 
 def odometry(place: np.ndarray, body_rates: np.ndarray, stamp_s: float) -> Fields:
+    """The fields of an Odometry message, from a pose and its rates in the body frame."""
     return {
         "header": {"stamp": stamp_s, "frame_id": "odom"},
         "child_frame_id": "base_link",
@@ -79,6 +83,7 @@ def odometry(place: np.ndarray, body_rates: np.ndarray, stamp_s: float) -> Field
 
 
 def camera_info(lens: Lens, stamp_s: float) -> Fields:
+    """The fields of the CameraInfo that describes a lens."""
     terms = [0.0] * 5 if lens.distortion is None else lens.distortion.tolist()
     pinhole = "plumb_bob" if len(terms) <= 5 else "rational_polynomial"
     return {

@@ -48,6 +48,7 @@ def encoding_of(message: Any) -> str:
 
 
 def is_colour(message: Any) -> bool:
+    """Whether this is a camera's encoding that holds colour."""
     encoding = encoding_of(message).lower()
     return not (encoding.startswith("mono") or _OPENCV_TYPE.fullmatch(encoding))
 

@@ -15,6 +15,8 @@ Performer = Callable[[Step, Callable[[], None]], None]
 
 
 class Sequence:
+    """Sends a profile's steps in order, with their waits."""
+
     def __init__(self, steps: Iterable[Step], graph: Graph, perform: Performer) -> None:
         self._steps, self._perform = [(step, graph.sender(step)) for step in steps], perform
 

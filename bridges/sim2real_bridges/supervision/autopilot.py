@@ -18,7 +18,10 @@ def turned(rates: np.ndarray, yaw: float) -> np.ndarray:
 
 
 class Autopilot:
-    """Poses and rates are x, y, z and yaw. Not thread-safe."""
+    """Turns a policy's targets into a driver's commands, through the simulator's controller.
+
+    Poses and rates are x, y, z and yaw. Not thread-safe.
+    """
 
     def __init__(self, robot: Robot, speed_cap_mps: float) -> None:
         self._state, self._model = np.zeros(1, CONTROLLER), nominal_model(robot)

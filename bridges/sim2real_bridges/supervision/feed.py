@@ -10,6 +10,8 @@ _CLOCK_DRIFT = 1e-3  # seconds a second, which is more than any real clock's
 
 
 class Sample(NamedTuple):
+    """A reading, with its times on the robot's clock."""
+
     reading: Any
     arrived_s: float
     backlog_s: float
@@ -22,7 +24,7 @@ class Sample(NamedTuple):
 
 
 class Feed:
-    """`hear` only stores a reading, so nothing queues up."""
+    """One sensor's newest reading, and its pace. Nothing queues up."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock, self._epoch = clock, clock.epoch

@@ -29,6 +29,8 @@ class _Report(NamedTuple):
 
 
 class OdometryWatch:
+    """Notices odometry that jumps, or that disagrees with the commands."""
+
     def __init__(self, robot: Robot, name: str) -> None:
         self._robot, self._name = robot, name
         self._reports: deque[_Report] = deque()

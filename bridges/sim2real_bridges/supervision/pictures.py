@@ -1,4 +1,4 @@
-"""Whether the pictures show the world as it is now."""
+"""Whether the pictures show what is there now."""
 
 import math
 from collections import deque
@@ -21,7 +21,10 @@ _FLYING_HEIGHT_M, _FAR_M = 1.0, 1e3
 
 
 class PictureWatch:
-    """`travel` is the sum of all commanded motion: forward, left, up and yaw."""
+    """Notices a camera that has frozen or gone blank, or whose view ignores the robot's motion.
+
+    `travel` is the sum of all commanded motion: forward, left, up and yaw.
+    """
 
     def __init__(self, camera: Camera, flies: bool, latency_s: float, name: str) -> None:
         self._camera, self._name = camera.resized((96, 96)), name
@@ -113,6 +116,7 @@ def _edge_by_noise(picture: np.ndarray) -> float:
 
 
 def differ(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two pictures differ by more than a sensor's noise."""
     return bool(np.abs(thumbnail(one) - thumbnail(other)).max() > _SAME_LEVELS)
 
 

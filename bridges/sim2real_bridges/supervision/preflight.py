@@ -11,6 +11,7 @@ _LATE_CLIMB_S = 3.0
 
 
 def require_abilities(settings: Settings, driver: RobotDriver) -> None:
+    """Refuse a driver that lacks the odometry or the landing that this robot needs."""
     robot, name = settings.profile.robot, type(driver).__name__
     if settings.needs_odometry and not driver.has_odometry:
         raise RobotFault(f"{robot.name} is steered by its odometry, and {name} gives none")
@@ -19,6 +20,7 @@ def require_abilities(settings: Settings, driver: RobotDriver) -> None:
 
 
 def require_readings(settings: Settings, driver: RobotDriver, supervisor: Supervisor) -> None:
+    """Wait for a first frame, and for odometry if there is to be any."""
     timeout_s = settings.timeout_s
     if not wait_until(lambda: supervisor.frames.newest, timeout_s):
         raise RobotFault(f"no frame came from {driver.camera_name} within {timeout_s:g} s")
@@ -27,6 +29,7 @@ def require_readings(settings: Settings, driver: RobotDriver, supervisor: Superv
 
 
 def require_rates(settings: Settings, driver: RobotDriver, supervisor: Supervisor) -> None:
+    """Refuse sensors that are too slow, or a clock that stands still."""
     wanted = [(driver.camera_name, supervisor.frames, settings.rate_hz)]
     if settings.needs_odometry:
         needed_hz = min(settings.profile.robot.odometry_hz, _LEAST_ODOMETRY_HZ)
@@ -45,7 +48,10 @@ def require_rates(settings: Settings, driver: RobotDriver, supervisor: Superviso
 
 
 def require_climb(supervisor: Supervisor, floor_m: float, heights_m: tuple[float, float]) -> None:
-    """The odometry's z counts too, for a drone that was in the air already."""
+    """Wait for a drone to reach its task's heights.
+
+    The odometry's z counts too, for a drone that was in the air already.
+    """
     low_m, high_m = heights_m
 
     def is_up() -> bool:

@@ -1,4 +1,4 @@
-"""What a run on a robot is to be."""
+"""What a deployment is to be."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from ..profile import RobotProfile
 
 @dataclass(frozen=True)
 class Settings:
-    """`RobotBridge` and `Task` describe them."""
+    """What the process that commands is told. `RobotBridge` and `Task` describe each field."""
 
     profile: RobotProfile
     camera: Camera

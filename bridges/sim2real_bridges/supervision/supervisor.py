@@ -26,7 +26,9 @@ _LONGEST_QUEUE_S = 60.0  # stamps further back than this are from another clock
 
 
 class Supervisor:
-    """It has no thread of its own: its owner passes on each reading, and calls `tick` often.
+    """Stands between a policy and a driver, and stops the robot at any fault.
+
+    It has no thread of its own: its owner passes on each reading, and calls `tick` often.
 
     A fault latches until `arm`. A driver that waits, or a paused simulator, only interrupts.
     """

@@ -11,7 +11,7 @@ from sim2real_envs.engine.task import Way
 from ..faults import RobotFault
 
 _LOST_S, _STANDING_S = 3.0, 10.0
-_STANDING_WITHIN_M, _LEAST_RUN_M = 0.15, 0.3
+_STANDING_WITHIN_M, _LEAST_DRIVE_M = 0.15, 0.3
 
 
 class WayWatch:
@@ -23,18 +23,18 @@ class WayWatch:
         self._ends: deque[bool] = deque(maxlen=5)
         self._seen_s = self._arrived_s = math.inf
         self._start: np.ndarray | None = None
-        self._spot, self._has_run = np.zeros(3), False
+        self._spot, self._has_driven = np.zeros(3), False
         self.sees_way = True
 
     def watch(
         self, seen: Way | None, position: np.ndarray, now_s: float, is_waiting: bool
     ) -> str | None:
-        """Return why the run is finished, if it is. A policy without masks has `seen` None."""
+        """Return why the drive is finished, if it is. A policy without masks has `seen` None."""
         task, way = self._task, seen or "ahead"
         self.sees_way = way != "none"
         is_first = self._start is None
         self._start = position if self._start is None else self._start
-        self._has_run |= math.dist(position, self._start) > _LEAST_RUN_M
+        self._has_driven |= math.dist(position, self._start) > _LEAST_DRIVE_M
         if way != "none":
             self._ends.append(way == "ends")
         if is_first or is_waiting or way != "none":
@@ -42,7 +42,7 @@ class WayWatch:
         if is_first or is_waiting or math.dist(position, self._spot) >= self._within_m:
             self._spot, self._arrived_s = position, now_s
         lost_s, standing_s = now_s - self._seen_s, now_s - self._arrived_s
-        is_at_end = self._has_run and 2 * sum(self._ends) > len(self._ends)
+        is_at_end = self._has_driven and 2 * sum(self._ends) > len(self._ends)
         if is_at_end and max(lost_s, standing_s) > _LOST_S:
             return f"end of the {task.way}"
         if lost_s > _LOST_S:

@@ -1,7 +1,5 @@
 """Turns the mouse pad, the keys and a gamepad into four axes: forward, left, up and yaw."""
 
-from typing import Any
-
 import numpy as np
 import pygame
 
@@ -45,7 +43,7 @@ class Controls:
         self._sticks, self._is_wait_pressed = np.zeros(4), False
         self.pointer: tuple[int, int] | None = None
 
-    def handle(self, event: Any) -> None:
+    def handle(self, event: pygame.event.Event) -> None:
         if event.type in LOSSES_OF_CONTROL:
             self._release()
         elif event.type == pygame.KEYDOWN:
@@ -66,7 +64,7 @@ class Controls:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the driver stands still on purpose."""
+        """Whether the person stands still on purpose."""
         return pygame.K_SPACE in self._held or self._is_wait_pressed
 
     @property

@@ -30,6 +30,8 @@ _HELP = "Drag on the pad, or use the arrows.", "Hold Space to stand still. Esc q
 
 
 class Window:
+    """Shows the camera, with a button for each of `commands`. Nothing appears until `open`."""
+
     def __init__(self, title: str, camera: Camera, commands: Collection[str], expo: float) -> None:
         with contextlib.suppress(pygame.error):
             pygame.display.init()

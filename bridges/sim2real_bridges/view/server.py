@@ -24,11 +24,11 @@ from ..robot.waiting import wait_until
 _PAGE = Path(__file__).with_name("page.html")
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _EVERY_S, _MOST_VIEWERS = 0.1, 8
-_FIGURES = "distance_m", "frame_age_s", "frame_rate_hz", "overruns"
+_READINGS = "distance_m", "frame_age_s", "frame_rate_hz", "overruns"
 
 
 class View:
-    """The stop button acts as Ctrl-C does."""
+    """A page on loopback that shows a deployment. Its stop button acts as Ctrl-C does."""
 
     def __init__(self, port: int) -> None:
         self.token, self.viewers = secrets.token_urlsafe(), set[object]()
@@ -54,12 +54,12 @@ class View:
         self._step_s, pictures = info["time_s"], self.latest[1]
         if self.viewers and time.monotonic() - self._drawn_s > 0.8 * _EVERY_S:
             self._drawn_s, pictures = time.monotonic(), draw()
-        figures = {key: info[key] for key in _FIGURES} | {"command": info["command"].tolist()}
+        readings = {key: info[key] for key in _READINGS} | {"command": info["command"].tolist()}
         rate_hz = self._interval_s and 1 / self._interval_s
-        self.latest = figures | {"state": state, "policy_rate_hz": rate_hz}, pictures
+        self.latest = readings | {"state": state, "policy_rate_hz": rate_hz}, pictures
 
     def close(self, reason: str, is_fault: bool) -> None:
-        """Tell those who watch why the run has ended."""
+        """Tell those who watch why the deployment has ended."""
         reason = "the stop button" if self.was_stopped and not is_fault else reason
         ending = {"state": f"stopped: {reason}", "has_ended": True, "is_fault": is_fault}
         self.latest = self.latest[0] | ending | {"command": [0] * 4}, self.latest[1]
@@ -124,11 +124,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self) -> None:
         self._begin("text/event-stream")
-        figures: dict[str, Any] = {}
-        while not figures.get("has_ended"):
+        readings: dict[str, Any] = {}
+        while not readings.get("has_ended"):
             time.sleep(_EVERY_S)
-            figures, pictures = self._view.latest
-            event = figures | {"pictures": list(map(_data_url, pictures))}
+            readings, pictures = self._view.latest
+            event = readings | {"pictures": list(map(_data_url, pictures))}
             self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
 
 

@@ -20,6 +20,8 @@ _MASTER_TIMEOUT_S, _SILENT_AFTER_S = 3.0, 1.5
 
 
 class Node(Transport):
+    """A `Transport` on `rospy`."""
+
     version = 1
 
     def __init__(self, node_name: str, arguments: Sequence[str]) -> None:

@@ -32,6 +32,8 @@ _PARAMETER_FIELDS = {2: "integer_value", 3: "double_value", 4: "string_value"}
 
 
 class Node(Transport):
+    """A `Transport` on `rclpy`."""
+
     version = 2
 
     def __init__(self, node_name: str, arguments: Sequence[str]) -> None:

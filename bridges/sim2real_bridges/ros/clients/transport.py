@@ -23,6 +23,8 @@ _SYSTEM_PACKAGES = "/usr/lib/python3/dist-packages"
 
 
 class Publisher(NamedTuple):
+    """Our end of a topic that we publish on."""
+
     publish: Callable[[Fields], Any]
     """Returns the message that it sent."""
     listeners: Callable[[], list[str]]
@@ -129,6 +131,7 @@ class Transport(ABC):
 
 
 def interface(type_name: str, kind: str = "msg") -> Any:
+    """The class of a message or service type, from the ROS that is installed."""
     package, *_, name = type_name.split("/") if "/" in type_name else ("?", type_name)
     try:
         return getattr(importlib.import_module(f"{package}.{kind}"), name)

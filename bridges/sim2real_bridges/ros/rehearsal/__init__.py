@@ -1,0 +1,1 @@
+"""A simulated robot on the topics and services of a real one, for `serve-ros`."""

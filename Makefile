@@ -19,7 +19,7 @@ lint: .venv/.all
 	$(BIN)/lint-imports
 
 docs: .venv/.train  ## Put docs/results into the page of figures
-	$(BIN)/python -m sim2real_benchmarks.manual docs/benchmarks.md
+	$(BIN)/python -m sim2real_benchmarks.common.manual docs/benchmarks.md
 
 # Community wheels of rclpy, for the tests alone. The venv also sees all that .venv holds.
 ros2-test-venv: .venv/.all

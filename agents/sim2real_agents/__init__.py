@@ -23,5 +23,5 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name == "to_bundle":  # on first use, because it brings in PyTorch
-        return import_extra("sim2real_agents.training.convert", "train").to_bundle
+        return import_extra("sim2real_agents.training.export.convert", "train").to_bundle
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

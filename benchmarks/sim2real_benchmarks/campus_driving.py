@@ -20,7 +20,7 @@ from sim2real_envs import TASKS
 from sim2real_wrappers import FrameStack, SegmentationObservation
 from sim2real_wrappers.stages.stage import AnyEnv
 
-from .report import Results, Table, successes
+from .common.report import Results, Table, successes
 
 
 class _Budget(NamedTuple):

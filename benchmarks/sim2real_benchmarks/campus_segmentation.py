@@ -22,7 +22,7 @@ from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.engine.render.camera import resized
 from sim2real_wrappers.stages.stage import Model
 
-from .report import Results, Table, bars
+from .common.report import Results, Table, bars
 
 
 class _Budget(NamedTuple):

@@ -18,7 +18,7 @@ from sim2real_agents import Bundle, evaluate, load_policy, load_reader
 from sim2real_agents.evaluation.episodes import EVALUATION_SEED
 from sim2real_agents.jobs.progress import progress_bar
 from sim2real_agents.policies.loading import load_bundle
-from sim2real_agents.training import letters
+from sim2real_agents.training.tasks import letters
 from sim2real_envs import TASKS
 from sim2real_envs.detective.course import EDITIONS
 from sim2real_envs.detective.rules import FULL_SCORE
@@ -27,7 +27,7 @@ from sim2real_envs.files import read_picture
 from sim2real_wrappers.boards.letters import BoardReader
 from sim2real_wrappers.stages.stage import stages_of
 
-from .report import Results, Table, successes
+from .common.report import Results, Table, successes
 
 # Episodes natively, in PyBullet and in Gazebo for each edition, then letters.
 _BUDGETS = {"smoke": (1, 0, 1, 500), "cpu": (100, 2, 5, 50_000), "paper": (500, 20, 20, 200_000)}

@@ -11,13 +11,13 @@ from sim2real_agents import Bundle
 from sim2real_agents.evaluation.episodes import Episode, run_episodes, waypoint_error_m
 from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.policies.loading import load_bundle
-from sim2real_agents.training.cue import CueLearner
 from sim2real_agents.training.job import Job
+from sim2real_agents.training.learners.cue import CueLearner
 from sim2real_envs.engine.vehicles.robot import find_robot
 from sim2real_wrappers.stages.stage import stages_of
 
-from .rara_rows import BASELINE, BEST, BUDGETS, DEEP, rara_job, rara_switches, trained
-from .report import Results, Table, tally
+from .common.rara_rows import BASELINE, BEST, BUDGETS, DEEP, rara_job, rara_switches, trained
+from .common.report import Results, Table, tally
 
 _VELOCITIES, _SHIPPED, _OUR_VELOCITIES = (
     "DS with TL and velocities",

@@ -19,8 +19,8 @@ from sim2real_agents.training.networks import as_planes
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import find_pictures, pictures_by_name, read_picture
 
-from .rara_rows import BASELINE, BEST, DEEP, rara_job, rara_switches, trained
-from .report import Results, Table
+from .common.rara_rows import BASELINE, BEST, DEEP, rara_job, rara_switches, trained
+from .common.report import Results, Table
 
 Labelled = tuple[np.ndarray, np.ndarray]
 Chances = Callable[[np.ndarray], np.ndarray]

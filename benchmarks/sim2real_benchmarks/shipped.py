@@ -9,7 +9,7 @@ from sim2real_agents.evaluation.masks import segment_files
 from sim2real_agents.jobs.workers import Workers
 from sim2real_bridges.recordings.inputs import named_pictures
 
-from .report import Results, Table, bars, successes
+from .common.report import Results, Table, bars, successes
 
 # The episodes of each budget.
 _RUNS = {

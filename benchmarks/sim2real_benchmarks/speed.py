@@ -12,9 +12,9 @@ from typing import Any
 from sim2real_envs import TASKS
 from sim2real_envs.errors import check_range
 
-from . import peers, workloads
-from .report import Results, Table, bars
-from .timing import ROUNDS, Case, Steps, rates
+from .common import peers, workloads
+from .common.report import Results, Table, bars
+from .common.timing import ROUNDS, Case, Steps, rates
 
 _TASKS = ("line", "campus", "detective")
 # Each size, and ViZDoom's mode that is nearest it in pixels.

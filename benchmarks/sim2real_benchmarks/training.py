@@ -14,7 +14,7 @@ from sim2real_agents.training.job import Job, train
 from sim2real_envs.engine.env import Simulated
 from sim2real_envs.engine.simulator import Simulator
 
-from .report import Results, Table, bars, successes
+from .common.report import Results, Table, bars, successes
 
 _QUICK = [
     Job("line", "ppo", observation="waypoints"),

@@ -16,7 +16,7 @@ from sim2real_agents.training.job import Job
 from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.files import atomically
 
-from .report import Results, Table, tally
+from .common.report import Results, Table, tally
 
 
 class _Budget(NamedTuple):

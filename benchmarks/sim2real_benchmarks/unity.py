@@ -10,7 +10,7 @@ from typing import Any
 
 from sim2real_agents import evaluate, load_policy
 
-from .report import Results, Table, bars, successes
+from .common.report import Results, Table, bars, successes
 
 _PLAYERS = ((16, 84), (1, 84), (16, 200))  # agents, and the pictures' side
 _REPEATS = 3

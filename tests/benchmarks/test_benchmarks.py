@@ -3,7 +3,8 @@
 from PIL import Image
 
 from checkout import ROOT
-from sim2real_benchmarks import manual, speed, timing, transfer
+from sim2real_benchmarks import speed, transfer
+from sim2real_benchmarks.common import manual, timing
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 

@@ -13,7 +13,7 @@ from sim2real_envs.engine.render.camera import resized
 
 from ..policies.onnx_model import OnnxModel
 from ..training.augment import Rng
-from ..training.export import to_onnx
+from ..training.export.graphs import to_onnx
 from ..training.fit import DEVICE, fit, mixed_precision, tensor
 from ..training.networks import convolution
 from ..training.run import Run

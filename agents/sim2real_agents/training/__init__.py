@@ -1,1 +1,1 @@
-"""Learners, which need the `train` extra."""
+"""Training, which needs the `train` extra. Start reading at `train.py`."""

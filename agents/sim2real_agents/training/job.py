@@ -24,12 +24,12 @@ from ..evaluation.video import env_to_film, film, write_video
 from ..jobs.folders import claimed
 from ..policies.assets import asset_settings, copy_assets
 from ..policies.bundle import Bundle
-from .cue import CueLearner
-from .imitation import Demonstrations, imitate
-from .plans import OBSERVATIONS, Plan, plan_for
-from .recipes import CueRecipe, ImitationRecipe, changed
-from .reinforcement import reinforce
+from .learners.cue import CueLearner
+from .learners.imitation import Demonstrations, imitate
+from .learners.recipes import CueRecipe, ImitationRecipe, changed
+from .learners.rl import reinforce
 from .run import Run
+from .tasks.plain import OBSERVATIONS, Plan, plan_for
 
 RESULTS = "results.json"
 _WORLDS = 64

@@ -13,7 +13,7 @@ from torch import nn
 
 from sim2real_agents import to_bundle
 from sim2real_agents.policies.onnx_model import Segmenter
-from sim2real_agents.training.export import Function, to_onnx
+from sim2real_agents.training.export.graphs import Function, to_onnx
 from sim2real_bridges import RobotBridge
 from sim2real_envs import TASKS, UsageError
 from sim2real_wrappers import (

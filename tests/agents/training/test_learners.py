@@ -15,10 +15,10 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sim2real_agents import evaluate, load_policy, to_bundle
-from sim2real_agents.training.export import Function, to_onnx
+from sim2real_agents.training.export.graphs import Function, to_onnx
 from sim2real_agents.training.job import Job
+from sim2real_agents.training.learners.rl import _ppo, _sac
 from sim2real_agents.training.networks import Regressor
-from sim2real_agents.training.reinforcement import _ppo, _sac
 from sim2real_envs import TASKS, UsageError
 from sim2real_wrappers import (
     FrameStack,

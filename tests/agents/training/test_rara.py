@@ -10,11 +10,11 @@ from PIL import Image
 
 from sim2real_agents.evaluation.masks import iou
 from sim2real_agents.policies.onnx_model import Segmenter
-from sim2real_agents.training.cue import CueLearner, mask_loss
 from sim2real_agents.training.job import Job
-from sim2real_agents.training.rara import RaraMaskNetwork, rara_head
-from sim2real_agents.training.recipes import RARA
-from sim2real_agents.training.samples import Sampler, shuffled_frames
+from sim2real_agents.training.learners.cue import CueLearner, mask_loss
+from sim2real_agents.training.learners.rara import RaraMaskNetwork, rara_head
+from sim2real_agents.training.learners.recipes import RARA
+from sim2real_agents.training.learners.samples import Sampler, shuffled_frames
 from sim2real_envs import TASKS
 
 

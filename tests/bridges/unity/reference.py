@@ -15,7 +15,7 @@ from mlagents_envs.side_channel.engine_configuration_channel import EngineConfig
 from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 from mlagents_envs.side_channel.side_channel_manager import SideChannelManager
 
-from sim2real_benchmarks.unity_client import unity_environment
+from sim2real_benchmarks.common.unity_client import unity_environment
 from sim2real_bridges import UnityVectorBridge
 
 

@@ -14,13 +14,13 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from sim2real_envs.engine.kernels.threads import usable_cores
 from sim2real_wrappers.sb3 import SB3VecEnv
 
-from ..jobs.progress import console
-from ..policies.bundle import Bundle
-from .convert import to_bundle
-from .fit import DEVICE, require_memory, run_generator, training_seed
-from .networks import SmallEncoder, street_layers
+from ...jobs.progress import console
+from ...policies.bundle import Bundle
+from ..export.convert import to_bundle
+from ..fit import DEVICE, require_memory, run_generator, training_seed
+from ..networks import SmallEncoder, street_layers
+from ..run import Run
 from .recipes import PpoRecipe, SacRecipe
-from .run import Run
 
 
 class SmallExtractor(BaseFeaturesExtractor):

@@ -13,16 +13,16 @@ from torch.nn import functional
 from sim2real_envs.line.floors import floor_textures, procedural_floors
 from sim2real_wrappers import vector
 
-from ..policies.bundle import Bundle
-from ..policies.onnx_model import OnnxModel, Segmenter
-from .augment import Rng, spoil_masks
-from .export import Function, bundle_for, to_onnx
-from .fit import fit, mixed_precision, run_generator, tensor, training_seed
-from .flights import Flights, record_flights
-from .networks import MaskHead, SmallMaskNetwork, as_planes
+from ...policies.bundle import Bundle
+from ...policies.onnx_model import OnnxModel, Segmenter
+from ..augment import Rng, spoil_masks
+from ..export.graphs import Function, bundle_for, to_onnx
+from ..fit import fit, mixed_precision, run_generator, tensor, training_seed
+from ..networks import MaskHead, SmallMaskNetwork, as_planes
+from ..run import Run
 from .rara import RaraMaskNetwork, rara_head
 from .recipes import CueRecipe
-from .run import Run
+from .rollouts import Flights, record_flights
 from .samples import Sampler, fresh_frames, shuffled_frames
 
 EnvFactory = Callable[..., Any]

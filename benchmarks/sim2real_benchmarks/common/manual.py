@@ -1,4 +1,4 @@
-"""Puts stored results into a page: `python -m sim2real_benchmarks.manual PAGE`.
+"""Puts stored results into a page: `python -m sim2real_benchmarks.common.manual PAGE`.
 
 What lies between `<!-- bench NAME -->` and `<!-- end -->` comes from `results/NAME.json`, which is
 beside the page.

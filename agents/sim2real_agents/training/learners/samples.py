@@ -6,11 +6,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from . import augment
-from .augment import Rng
-from .fit import training_seed
-from .flights import Flights
+from .. import augment
+from ..augment import Rng
+from ..fit import training_seed
 from .recipes import CueRecipe
+from .rollouts import Flights
 
 Frame = tuple[np.ndarray, np.ndarray]
 """An RGB picture, and its `uint8` mask of 0 and 1."""

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..policies.bundle import Bundle
-from .augment import disguise
-from .convert import to_bundle
-from .fit import fit, mixed_precision, require_memory, tensor
-from .flights import record_flights
-from .networks import ACTORS
+from ...policies.bundle import Bundle
+from ..augment import disguise
+from ..export.convert import to_bundle
+from ..fit import fit, mixed_precision, require_memory, tensor
+from ..networks import ACTORS
+from ..run import Run
 from .recipes import ImitationRecipe
-from .run import Run
+from .rollouts import record_flights
 
 Demonstrations = tuple[np.ndarray, np.ndarray]
 """Observations, and the action for each."""

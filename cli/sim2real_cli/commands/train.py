@@ -13,7 +13,14 @@ import tyro
 from sim2real_bridges.recordings.inputs import demonstrations
 from sim2real_envs.errors import UsageError, check_count, import_extra
 
-from .options import Assignments, ClusterOptions, EnvCommand, new_name, parse_assignments, resumable
+from ..options import (
+    Assignments,
+    ClusterOptions,
+    EnvCommand,
+    new_name,
+    parse_assignments,
+    resumable,
+)
 
 _MOST_RUNS = 1000
 

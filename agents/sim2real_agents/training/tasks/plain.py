@@ -13,10 +13,10 @@ from sim2real_wrappers.stages.stack import Stack
 from sim2real_wrappers.stages.stage import AnyEnv, attach
 from sim2real_wrappers.stages.waypoints import Waypoints
 
-from ..policies.bundle import Bundle
-from . import recipes
+from ...policies.bundle import Bundle
+from ..learners import recipes
+from ..run import Run
 from .detective import driver_cameras, with_reader
-from .run import Run
 
 OBSERVATIONS = ("masks", "waypoints", "pixels")
 View = tuple[dict[str, Any], Camera | None]

@@ -8,7 +8,7 @@ import tyro
 
 from sim2real_envs.errors import import_extra
 
-from .options import EnvCommand
+from ..options import EnvCommand
 
 
 @dataclass(kw_only=True)

@@ -17,8 +17,8 @@ from sim2real_envs.errors import UsageError
 from sim2real_wrappers.stages.mask_noise import Noise
 from sim2real_wrappers.stages.stage import Model, attach, space_of, stages_of
 
-from ..policies.bundle import Bundle
-from .export import TOLERANCE, bundle_for
+from ...policies.bundle import Bundle
+from .graphs import TOLERANCE, bundle_for
 from .user_env import UserEnv, cannot_hold, cannot_try
 
 _MOST_STEPS = 4096  # longer than any built-in task's episode

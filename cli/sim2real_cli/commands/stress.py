@@ -10,7 +10,7 @@ from sim2real_agents.evaluation.stress.sweep import stress
 from sim2real_agents.jobs.folders import reserved
 from sim2real_envs.files import atomically
 
-from .options import ClusterOptions, PolicyCommand, new_name
+from ..options import ClusterOptions, PolicyCommand, new_name
 
 
 @dataclass(kw_only=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 from sim2real_envs import Camera, Robot
 
-from ..policies.bundle import Bundle
+from ...policies.bundle import Bundle
+from ..run import Run
 from .letters import learn_letters
-from .run import Run
 
 _READER_PX, _DRIVER_PX, _DRIVER_ROWS = 800, 100, 72
 _PAPER_SIZE = (150, 200)

@@ -18,9 +18,9 @@ from torch import nn
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.stages.stage import Model, space_of
 
-from ..policies.bundle import Bundle
-from ..policies.onnx_model import OnnxModel
-from .export import TOLERANCE, Function, bundle_for, to_onnx
+from ...policies.bundle import Bundle
+from ...policies.onnx_model import OnnxModel
+from .graphs import TOLERANCE, Function, bundle_for, to_onnx
 from .proof import prove
 from .user_env import UserEnv, cannot_try
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .fit import training_seed
+from ..fit import training_seed
 
 _WOBBLE_MEMORY = 0.85  # of the disturbance, from one step to the next
 

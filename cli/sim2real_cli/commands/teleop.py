@@ -14,8 +14,8 @@ from sim2real_envs.errors import UsageError, check_choice, import_extra
 from sim2real_envs.registry import find_task, task_type
 from sim2real_wrappers import ClueReader
 
-from .options import EnvCommand, new_name
-from .robots import BridgeOptions
+from ..options import EnvCommand, new_name
+from ..robot_options import BridgeOptions
 
 _SIZES = {"detective": (800, 800)}  # for its reader
 _USUAL_SIZE = (400, 400)

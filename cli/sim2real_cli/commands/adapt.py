@@ -14,7 +14,7 @@ from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.files import require_unused
 
-from .options import Assignments, Command, new_name, parse_assignments, resumable
+from ..options import Assignments, Command, new_name, parse_assignments, resumable
 
 
 @dataclass(kw_only=True)
@@ -52,7 +52,7 @@ class Adapt(Command):
             require_unused(folder)
         footage = self.input and self._footage(self.input)
         adaptation = import_extra("sim2real_agents.adaptation.adapt", "train")
-        recipes = import_extra("sim2real_agents.training.recipes", "train")
+        recipes = import_extra("sim2real_agents.training.learners.recipes", "train")
         with resumable(folder):
             return adaptation.adapt(
                 footage,

@@ -13,11 +13,11 @@ from sim2real_envs.detective import plate
 from sim2real_envs.files import atomically
 from sim2real_wrappers.boards.letters import as_letters, cut_cells
 
-from ..policies.onnx_model import OnnxModel
-from .export import Function, to_onnx
-from .fit import fit, mixed_precision, run_generator, tensor
-from .networks import LetterNetwork
-from .run import Run
+from ...policies.onnx_model import OnnxModel
+from ..export.graphs import Function, to_onnx
+from ..fit import fit, mixed_precision, run_generator, tensor
+from ..networks import LetterNetwork
+from ..run import Run
 
 # A cell is 5.6 pixels wide on a board of 100, below which people cannot read the course's own.
 TRAINED_CELL_PX, LEGIBLE_CELL_PX, SMEARED_CELL_PX = (3.8, 16.0), (5.6, 16.0), (3.8, 5.6)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_agents.jobs.workers import Workers
-from sim2real_agents.training.cue import CueLearner
 from sim2real_agents.training.job import Job
-from sim2real_agents.training.recipes import PAPER_BUDGET
+from sim2real_agents.training.learners.cue import CueLearner
+from sim2real_agents.training.learners.recipes import PAPER_BUDGET
 from sim2real_agents.training.run import SETTINGS
 
 BUDGETS: dict[str, dict[str, Any]] = {

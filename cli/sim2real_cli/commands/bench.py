@@ -10,7 +10,7 @@ import tyro
 from sim2real_agents.jobs.folders import reserved
 from sim2real_envs.errors import UsageError, import_extra
 
-from .options import ClusterOptions, Command, new_name
+from ..options import ClusterOptions, Command, new_name
 
 
 @dataclass(kw_only=True)
@@ -71,7 +71,7 @@ class Bench(Command, ClusterOptions):
                 raise UsageError(f"bench {self.name} needs --{name}")
         # Paths are left out, so that results can be published as they are.
         words = (f" --{k} {k.upper() if Path(str(v)).exists() else v}" for k, v in given.items())
-        publish = import_extra("sim2real_benchmarks.report", "train").publish
+        publish = import_extra("sim2real_benchmarks.common.report", "train").publish
         command = f"sim2real bench {self.name}{''.join(words)}"
         with reserved(out / f"{self.name}.json"):
             results = module.measure(**given, **{k: v for k, v in ours.items() if k in parameters})

@@ -18,10 +18,10 @@ from sim2real_envs.errors import UsageError
 from sim2real_wrappers.stages.camera_match import CameraMatch
 from sim2real_wrappers.stages.stage import stages_of
 
-from ..policies.assets import copy_assets
-from ..policies.bundle import Bundle
-from ..policies.onnx_model import OnnxModel
-from ..policies.stored_stages import describe_stage
+from ...policies.assets import copy_assets
+from ...policies.bundle import Bundle
+from ...policies.onnx_model import OnnxModel
+from ...policies.stored_stages import describe_stage
 
 TOLERANCE = 1e-4
 

@@ -1,0 +1,1 @@
+"""From PyTorch to a bundle, with proof that the two act alike."""

@@ -1,0 +1,1 @@
+"""The learners, each of which turns a checked recipe into a bundle. `table.py` lists them."""

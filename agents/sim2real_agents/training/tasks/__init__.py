@@ -1,0 +1,1 @@
+"""The default training of each task, which its `Task.training` names."""

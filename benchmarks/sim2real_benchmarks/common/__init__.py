@@ -1,0 +1,1 @@
+"""What the benchmarks share: reports, timers, workloads and other simulators."""

@@ -25,6 +25,7 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
 from sim2real_envs import Camera
+from sim2real_envs.engine.camera_env import AnyEnv, camera_env
 from sim2real_envs.errors import UsageError, check_version
 from sim2real_envs.files import SCRATCH_PREFIX, atomically, named_if_full, require_unused
 from sim2real_wrappers.stages.camera_match import Lens, Reprojection, camera_of
@@ -42,17 +43,18 @@ Episode = dict[str, Any]
 class Recorder:
     """Adds takes to a new or existing recording. Nothing is written before the first frame."""
 
-    def __init__(self, folder: Path, world: Any) -> None:
+    def __init__(self, folder: Path, env: AnyEnvEnv) -> None:
+        base = camera_env(env)
         folder = folder.expanduser().resolve()  # Minari doubles a relative path
-        height, width = world.camera.size
-        camera = world.camera.resized((max(16, round(height * _WIDTH_PX / width)), _WIDTH_PX))
-        self._folder, self._camera, self._actions = folder, camera, world.action_space
+        height, width = base.camera.size
+        camera = base.camera.resized((max(16, round(height * _WIDTH_PX / width)), _WIDTH_PX))
+        self._folder, self._camera, self._actions = folder, camera, env.action_space
         described = {
-            "task": world.task_type.name,
+            "task": base.task_type.name,
             "camera": asdict(camera),
-            "control": world.control,
+            "control": base.control,
         }
-        described |= {"rate_hz": world.rate_hz, "action_scale": world.action_scale.tolist()}
+        described |= {"rate_hz": base.rate_hz, "action_scale": base.action_scale.tolist()}
         self._setting = json.loads(json.dumps(described))
         self._saver = ThreadPoolExecutor(1)
         self._saves: list[Future[None]] = []
@@ -75,7 +77,7 @@ class Recorder:
         next_picture: np.ndarray,
         step_s: float,
     ) -> None:
-        """`step_s` is the world's own time between the two pictures."""
+        """`step_s` is the env's own time between the two pictures."""
         journal = self._journal = self._journal or self._begin()
         if not self._follows_on:  # a row with no action starts an episode
             self._write(journal, picture, np.zeros(0))
@@ -87,7 +89,7 @@ class Recorder:
         self._follows_on = False
 
     def save(self) -> None:
-        """In the background, because a robot stops when its driver stalls."""
+        """In the background, because a robot stops when its commands stall."""
         self.saved += self.unsaved
         if path := self._end():
             self._saves.append(self._saver.submit(_commit_up_to, self._folder, _take_of(path)))
@@ -169,15 +171,15 @@ def _journals(folder: Path) -> list[Path]:
 
 def _journal_episodes(path: Path) -> Iterator[Episode]:
     stream = io.BytesIO(path.read_bytes())
-    runs: list[list[tuple[np.ndarray, np.ndarray]]] = []
+    episodes: list[list[tuple[np.ndarray, np.ndarray]]] = []
     try:
         while True:
             picture, numbers = np.load(stream), np.load(stream)
-            runs += [[]] * (len(numbers) == 0)
-            runs[-1].append((picture, numbers))
+            episodes += [[]] * (len(numbers) == 0)
+            episodes[-1].append((picture, numbers))
     except (EOFError, ValueError):  # the end, which a crash may have cut short
         pass
-    for pictures, rows in (zip(*run, strict=True) for run in runs if len(run) > 1):
+    for pictures, rows in (zip(*each, strict=True) for each in episodes if len(each) > 1):
         steps = np.array(rows[1:])
         ends, is_last = steps[:, -1] > 0, np.arange(len(steps)) == len(steps) - 1
         yield {
@@ -228,6 +230,7 @@ def _episodes(folder: Path) -> Iterator[Episode]:
 
 
 def describe(folder: Path) -> dict[str, Any]:
+    """What `sim2real inspect` says of a recording."""
     metadata = _read_metadata(folder)
     unsaved = [
         len(each["actions"]) for path in _journals(folder) for each in _journal_episodes(path)
@@ -239,21 +242,21 @@ def describe(folder: Path) -> dict[str, Any]:
     } | {key: metadata[key] for key in ("task", "camera", "control", "rate_hz", "action_scale")}
 
 
-def demonstrations(folder: Path, env: Any) -> tuple[np.ndarray, np.ndarray]:
+def demonstrations(folder: Path, env: AnyEnv) -> tuple[np.ndarray, np.ndarray]:
     """Every picture as this env's camera would give it, and each action in this env's units."""
-    world, metadata, actions = env.unwrapped, _read_metadata(folder), []
-    for key, ours in (("task", world.task_type.name), ("control", world.control)):
+    base, metadata, actions = camera_env(env), _read_metadata(folder), []
+    for key, ours in (("task", base.task_type.name), ("control", base.control)):
         if metadata[key] != ours:
             hint = f"--set control={metadata[key]}" if key == "control" else "that task"
             raise UsageError(f"{folder} has the {key} {metadata[key]}: train with {hint}")
-    if len(metadata["action_scale"]) != len(world.action_scale):
+    if len(metadata["action_scale"]) != len(base.action_scale):
         raise UsageError(f"{folder} was recorded on another kind of robot: give its --robot")
     camera = Camera(**metadata["camera"])
     match = Reprojection(Lens(camera.size, camera.matrix), camera.mount, camera_of(env))
     pictures: list[np.ndarray] = []
     for episode in _episodes(folder):
         pictures += map(match, episode["observations"][:-1])
-        actions += list(episode["actions"] * metadata["action_scale"] / world.action_scale)
+        actions += list(episode["actions"] * metadata["action_scale"] / base.action_scale)
     if not actions:
         raise UsageError(f"there are no frames in {folder}")
     return np.array(pictures), np.array(actions, np.float32).clip(-1, 1)

@@ -15,11 +15,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from sim2real_agents import Bundle, evaluate, load_policy, to_bundle
 from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.policies.policy import Controller, Expert
-from sim2real_agents.training.job import Job
+from sim2real_agents.training.job import Job, plan_for
 from sim2real_envs import TASKS
 from sim2real_wrappers import FrameStack, SegmentationObservation
 from sim2real_wrappers.stages.stage import AnyEnv
 
+from .common.models import learn_in
 from .common.report import Results, Table, successes
 
 
@@ -50,7 +51,7 @@ class _RoadFollower(Expert):
 def measure(out: Path, workers: Workers, policy: str = "campus", budget: str = "cpu") -> Results:
     share, seeds, episodes, bullet_episodes = _BUDGETS[budget]
     rng, shipped = np.random.default_rng(0), load_policy(policy, segmenter="truth")
-    drivers: list[tuple[str, Any, int, dict[str, Any]]] = [
+    policies: list[tuple[str, Any, int, dict[str, Any]]] = [
         ("expert", Expert("campus"), episodes, _BLIND),
         ("random", Controller("campus", lambda _: rng.uniform(-1, 1, 2)), episodes, _BLIND),
         ("straight ahead", Controller("campus", lambda _: (1, 0)), episodes, _BLIND),
@@ -60,8 +61,8 @@ def measure(out: Path, workers: Workers, policy: str = "campus", budget: str = "
         ("policy, PyBullet", shipped, bullet_episodes, {"backend": "pybullet"}),
     ]
     rows = [
-        {"driver": name} | _outcomes(evaluate(driver, count, **keywords))
-        for name, driver, count, keywords in drivers
+        {"driver": name} | _outcomes(evaluate(each, count, **keywords))
+        for name, each, count, keywords in policies
         if count
     ]
     learners, curves = _learners(out, workers, share, seeds, episodes)
@@ -81,9 +82,14 @@ def _outcomes(results: dict[str, Any]) -> dict[str, Any]:
 def _learners(
     out: Path, workers: Workers, share: float, seeds: int, episodes: int
 ) -> tuple[Table, Figure]:
-    lengths = {algo: round(share * Job("campus", algo).recipe.steps) for algo in ("ppo", "sac")}
+    lengths = {
+        algo: round(share * plan_for(Job("campus", algo)).settings()["recipe"]["steps"])
+        for algo in ("ppo", "sac")
+    }
     writers = {
-        out / f"{algo}-{seed}": partial(_train, algo, seed, steps)
+        out / f"{algo}-{seed}": partial(
+            learn_in, Job("campus", algo, seed, changes={"steps": steps})
+        )
         for algo, steps in lengths.items()
         for seed in range(seeds)
     }
@@ -114,15 +120,6 @@ def _learners(
 def _row(name: str, bundle: Bundle, steps: int, seconds: float, episodes: int) -> dict[str, Any]:
     pace = {"steps": steps, "seconds": round(seconds), "steps_per_second": steps / seconds}
     return {"learner": name} | pace | _outcomes(evaluate(bundle, episodes))
-
-
-def _train(algo: str, seed: int, steps: int, folder: Path) -> None:
-    job = Job("campus", algo, seed, changes={"steps": steps})
-    run = job.open_run(folder)
-    run.log("rollout/success_rate", 0, 0)
-    job.learn(run).save(folder / "bundle")
-    run.log("finished", 1, steps)
-    run.close()
 
 
 def _trained(folder: Path) -> tuple[Bundle, np.ndarray]:

@@ -48,8 +48,8 @@ def measure(
     letter_table, confusion = _letters(bundle, letter_count)
     tables += [letter_table, _timing(bundle)]
     rows = [
-        _scores(name, driver, backend, edition, episodes)
-        for name, driver, backend, episodes in (
+        _scores(name, policy, backend, edition, episodes)
+        for name, policy, backend, episodes in (
             ("expert", load_policy("expert", "detective"), "native", native),
             ("policy", bundle, "native", native),
             ("policy", bundle, "pybullet", bullet),
@@ -137,16 +137,16 @@ def _boards(reader: BoardReader, folder: Path) -> Table:
 def _timing(bundle: Bundle) -> Table:
     """Over a lap of the expert's, so that every board passes."""
     env: Any = bundle.wrap(gym.make(TASKS["detective"], robot=bundle.robot, image_size=(800, 800)))
-    world, stages, times_ms, threads = env.unwrapped, stages_of(env), [], cv2.getNumThreads()
+    base, stages, times_ms, threads = env.unwrapped, stages_of(env), [], cv2.getNumThreads()
     env.reset(seed=EVALUATION_SEED)
     cv2.setNumThreads(1)
-    while not any((step := world.step(world.expert_action()))[2:4]):
+    while not any((step := base.step(base.expert_action()))[2:4]):
         batch, started_s = step[0][None], time.process_time()
         for stage in stages:
             batch = stage(batch)
         bundle.predict(batch)
         times_ms.append(1000 * (time.process_time() - started_s))
     cv2.setNumThreads(threads)
-    figures = np.percentile(times_ms, [50, 99]).tolist()
-    row = dict(zip(("median_ms", "99th_percentile_ms"), figures, strict=True))
+    quantiles = np.percentile(times_ms, [50, 99]).tolist()
+    row = dict(zip(("median_ms", "99th_percentile_ms"), quantiles, strict=True))
     return Table("Driver and reader on an 800 × 800 frame", [row], "CPU time, on one thread.")

@@ -16,7 +16,8 @@ from sim2real_agents.training.learners.cue import CueLearner
 from sim2real_envs.engine.vehicles.robot import find_robot
 from sim2real_wrappers.stages.stage import stages_of
 
-from .common.rara_rows import BASELINE, BEST, BUDGETS, DEEP, rara_job, rara_switches, trained
+from .common.models import cue_learner
+from .common.rara_rows import BASELINE, BEST, BUDGETS, DEEP, SMOKE, rara_job, rara_switches, trained
 from .common.report import Results, Table, tally
 
 _VELOCITIES, _SHIPPED, _OUR_VELOCITIES = (
@@ -47,15 +48,15 @@ def measure(out: Path, workers: Workers, backgrounds: Path, budget: str = "cpu")
     # The paper's network is twenty times as slow as ours, so it flies as often as in the paper.
     many, some, few = (2, 2, 1) if budget == "smoke" else (100, 10, 5)
     theirs, offline = _train_paper_models(out, workers, backgrounds, budget)
-    shipped, short = load_bundle("line"), BUDGETS["smoke"] if budget == "smoke" else {}
+    shipped, short = load_bundle("line"), SMOKE if budget == "smoke" else {}
     on_photos = {
         "world": "white",
         "backgrounds": str(backgrounds / "photos"),
         "photographic": False,
     }
-    job = Job("line", changes=short | on_photos)
-    frame_source = CueLearner(job.make_envs, job.recipe, job.open_run(out / "never trained"))
-    offline[_SHIPPED] = _offline_rmse(shipped, frame_source)
+    job = Job("line", changes=on_photos | (BUDGETS["smoke"] if short else {}))
+    with cue_learner(job, out / "never trained") as frame_source:
+        offline[_SHIPPED] = _offline_rmse(shipped, frame_source)
 
     parabolas = []
     for name, policy in (theirs | {_SHIPPED: shipped}).items():
@@ -63,13 +64,13 @@ def measure(out: Path, workers: Workers, backgrounds: Path, budget: str = "cpu")
             policy, many if policy is shipped else some, line="paper", randomize=0.0
         )
         paper = _PAPER.get(name, (None, None))
-        figures = {
+        errors = {
             "validation_rmse": offline[name],
             "paper's_validation": paper[0],
             "online_rmse": _online_rmse(flights),
         }
         parabolas.append(
-            {"model": name} | figures | {"paper's_online": paper[1], "success": _tally(flights)}
+            {"model": name} | errors | {"paper's_online": paper[1], "success": _tally(flights)}
         )
     flights = run_episodes(shipped, many, line="paper")
     parabolas.append(
@@ -88,7 +89,8 @@ def measure(out: Path, workers: Workers, backgrounds: Path, budget: str = "cpu")
         _OUR_VELOCITIES: Job("line", changes=short | {"head": "velocity", "mask_steps": 1}),
         "Red grid": Job("line", keywords={"cue_color": "red", "floor": "grid"}, changes=short),
     }
-    velocities, on_red = (each.learn() for each in trained(jobs, out, workers, head=True).values())
+    folders = trained(jobs, out, workers, head=True)
+    velocities, on_red = (_learnt(job, folders[name]) for name, job in jobs.items())
     pair = {
         "waypoints": shipped,
         "velocities": velocities.with_segmenter(shipped.networks["segmenter"]),
@@ -149,17 +151,23 @@ def _train_paper_models(
 ) -> tuple[dict[str, Bundle], dict[str, float]]:
     switches = rara_switches(backgrounds)
     jobs = {name: rara_job(switches[name], budget) for name in (BASELINE, DEEP, BEST)}
-    jobs[_VELOCITIES] = rara_job(switches[BEST] | {"head": "velocity"}, budget)
-    learners, bundles, offline = trained(jobs, out, workers, head=True), {}, {}
-    for name in jobs:
-        learner = learners.pop(name)  # with its data set, which is large
-        bundles[name] = learner.learn_head()
-        offline[name] = _offline_rmse(bundles[name], learner)
+    folders, bundles, offline = trained(jobs, out, workers, head=True), {}, {}
+    velocities = {_VELOCITIES: rara_job(switches[BEST] | {"head": "velocity"}, budget)}
+    folders |= trained(velocities, out, workers, head=True, masks_of=folders[BEST])
+    for name, job in (jobs | velocities).items():
+        with cue_learner(job, folders[name]) as learner:
+            bundles[name] = learner.learn()
+            offline[name] = _offline_rmse(bundles[name], learner)
     return bundles, offline
 
 
+def _learnt(job: Job, folder: Path) -> Bundle:
+    with cue_learner(job, folder) as learner:
+        return learner.learn()
+
+
 def _offline_rmse(policy: Bundle, learner: CueLearner) -> float:
-    frames = learner.validation_flights(100)
+    frames = learner.frames.validation(100)
     batch = frames.observations
     for stage in stages_of(policy.make_env()):
         batch = stage(batch)

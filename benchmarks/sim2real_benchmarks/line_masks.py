@@ -1,6 +1,7 @@
 """`bench line-masks`: RARA's Table I and Figure 6, beside a colour threshold and our default."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,13 @@ from sim2real_agents.evaluation.masks import iou, read_line_label
 from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.training.fit import mixed_precision, tensor
 from sim2real_agents.training.job import Job
+from sim2real_agents.training.learners.cue import CueLearner
+from sim2real_agents.training.learners.recipes import RARA
 from sim2real_agents.training.networks import as_planes
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import find_pictures, pictures_by_name, read_picture
 
+from .common.models import cue_learner
 from .common.rara_rows import BASELINE, BEST, DEEP, rara_job, rara_switches, trained
 from .common.report import Results, Table
 
@@ -62,18 +66,20 @@ def measure(
         )
 
     jobs = {name: rara_job(each, budget) for name, each in rara_switches(backgrounds).items()}
-    recipe = jobs[BEST].recipe
-    same_budget = {key: getattr(recipe, key) for key in ("mask_steps", "mask_batch", "crop_px")}
-    learners = trained(jobs | {"Ours": Job("line", changes=same_budget)}, out, workers, head=False)
-    for name, paper in zip(jobs, _PAPER_IOUS, strict=True):
-        learner = learners.pop(name)  # with its data set, which is large
-        frames = learner.validation_flights(_VALIDATION_FRAMES)
-        validation = frames.observations, frames.masks > 0
-        score(name, partial(_network_chances, learner.network), validation, paper)
+    recipe = replace(RARA, **jobs[BEST].changes)
+    same_budget = {key: vars(recipe)[key] for key in ("mask_steps", "mask_batch", "crop_px")}
+    ours = Job("line", changes=same_budget)
+    folders = trained(jobs | {"Ours": ours}, out, workers, head=False)
+    for (name, job), paper in zip(jobs.items(), _PAPER_IOUS, strict=True):
+        with cue_learner(job, folders[name]) as learner:
+            frames = learner.frames.validation(_VALIDATION_FRAMES)
+            validation = frames.observations, frames.masks > 0
+            score(name, _chances_of(learner), validation, paper)
 
     shipped = load_segmenter("line")
     score("Colour threshold", _colour_threshold, validation)
-    score("Ours, same budget", partial(_network_chances, learners["Ours"].network), validation)
+    with cue_learner(ours, folders["Ours"]) as learner:
+        score("Ours, same budget", _chances_of(learner), validation)
     score(
         _SHIPPED,
         lambda pictures: torch.from_numpy(shipped.outputs(pictures)[:, 0]).sigmoid().numpy(),
@@ -113,6 +119,11 @@ def _read_photos(folder: Path) -> Labelled:
     shrink = partial(cv2.resize, dsize=(200, 200), interpolation=cv2.INTER_AREA)
     masks = [shrink(read_line_label(labels[name]) * np.uint8(255)) > 127 for name in pictures]
     return np.stack([shrink(read_picture(path)) for path in pictures.values()]), np.stack(masks)
+
+
+def _chances_of(learner: CueLearner) -> Chances:
+    learner.learn_masks()  # which only loads the last checkpoint
+    return partial(_network_chances, learner.model.network)
 
 
 def _network_chances(network: Any, pictures: np.ndarray) -> np.ndarray:

@@ -5,10 +5,10 @@ from typing import Any
 
 from sim2real_agents import load_policy, load_segmenter
 from sim2real_agents.evaluation.episodes import EVALUATION_SEED, evaluate_on
-from sim2real_agents.evaluation.masks import segment_files
 from sim2real_agents.jobs.workers import Workers
-from sim2real_bridges.recordings.inputs import named_pictures
+from sim2real_envs.command_line import command_line
 
+from .common.models import photo_iou
 from .common.report import Results, Table, bars, successes
 
 # The episodes of each budget.
@@ -27,16 +27,15 @@ def measure(workers: Workers, photos: Path | None = None, budget: str = "cpu") -
         if episodes := counts[budget]:
             keywords = {"backend": backend}
             results = evaluate_on(workers, load_policy(name), episodes, EVALUATION_SEED, keywords)
-            command = f"eval {name} --backend {backend} --episodes {episodes}"
+            command = command_line("eval", name, backend=backend, episodes=episodes)
             rows.append({"as_by": f"`{command}`", "result": successes(results)})
             intervals[f"{name}, {backend}"] = [
                 results["success_rate"],
                 *results["success_interval"],
             ]
     if photos:
-        pictures = named_pictures(photos / "images")
-        score = segment_files(load_segmenter("line"), pictures, None, photos / "masks")
+        iou = photo_iou(load_segmenter("line"), photos)
         command = "segment line PHOTOS/images --labels PHOTOS/masks"
-        rows.append({"as_by": f"`{command}`", "result": f"IoU {100 * score['mean_iou']:.1f}"})
+        rows.append({"as_by": f"`{command}`", "result": f"IoU {iou:.1f}"})
     notes = "On unseen lines and campuses. Neither policy trained in PyBullet."
     return Results([Table("From colour pictures", rows, notes)], bars(intervals, "success"))

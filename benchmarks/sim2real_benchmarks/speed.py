@@ -4,19 +4,23 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from statistics import median
 from typing import Any
 
+import gymnasium as gym
+
 from sim2real_envs import TASKS
+from sim2real_envs.engine.camera_env import camera_env
+from sim2real_envs.engine.vehicles.robot import find_robot
 from sim2real_envs.errors import check_range
+from sim2real_envs.registry import task_type
 
 from .common import peers, workloads
 from .common.report import Results, Table, bars
 from .common.timing import ROUNDS, Case, Steps, rates
 
-_TASKS = ("line", "campus", "detective")
 # Each size, and ViZDoom's mode that is nearest it in pixels.
 _SIZES = {
     (32, 48): "160X120",
@@ -29,6 +33,7 @@ _SIZES = {
 _MASK_SIZE, _BATCH_SIZES = (84, 84), ((32, 48), (200, 200), (480, 640))
 _MASKS = ("SegmentationObservation",)
 _BATCH, _PYBULLET = "batch of 64", "one env, PyBullet"
+_IN_MUJOCO = {"line": "MuJoCo"}  # the tasks that have a likeness there
 _COMMANDS = {
     "sim2real --help": ["-m", "sim2real_cli", "--help"],
     "sim2real inspect line": ["-m", "sim2real_cli", "inspect", "line"],
@@ -37,7 +42,7 @@ _COMMANDS = {
         "-c",
         f"import gymnasium, sim2real_envs; gymnasium.make({TASKS[task]!r}).reset()",
     ]
-    for task in _TASKS
+    for task in TASKS
 }
 
 Rates = dict[Any, list[float]]
@@ -49,6 +54,7 @@ def _case(steps: Callable[..., Steps], *arguments: Any, **keywords: Any) -> Case
 
 def _interfaces(task: str) -> dict[str, Case]:
     batch, single = partial(_case, workloads.batch, task), partial(_case, workloads.single, task)
+    kind = task_type(task)
     cases = {
         "one env": single(),
         "one env, and render": single(render_mode="rgb_array"),
@@ -60,12 +66,12 @@ def _interfaces(task: str) -> dict[str, Case]:
         "the same, and MaskNoise": batch(wrappers=(*_MASKS, "MaskNoise")),
         "WaypointObservation": batch(wrappers=("WaypointObservation",)),
     }
-    if task != "line":
+    if not find_robot(kind.default_robot).flies:
         cases["DiscreteSteering"] = batch(wrappers=("DiscreteSteering",))
-    if task == "detective":
+    if kind.keeps_score:
         cases["ClueReader, on the truth"] = batch(wrappers=("ClueReader",))
         cases["starting all over the course"] = batch(start="anywhere")
-    else:
+    if kind.mask_score:
         cases["segment, a folder at 480×640"] = _case(workloads.segment, task, False)
         cases["segment, a video at 480×640"] = _case(workloads.segment, task, True)
     cases["the shipped policy, with one env"] = _case(workloads.policy, task, 1)
@@ -80,20 +86,29 @@ def _cases_of(task: str) -> dict[Any, Case]:
     for size in _BATCH_SIZES:
         cases[task, size, 1] = _case(workloads.single, task, image_size=size)
         cases[task, size, 1024] = batch(1024, image_size=size)
-    return cases | {(task, name): case for name, case in _interfaces(task).items()}
+    return cases | {_key(task, name): case for name, case in _interfaces(task).items()}
+
+
+@cache
+def _key(task: str, interface: str) -> Any:
+    """The plain batch is one of those that are timed by size, so it is timed only once."""
+    if interface != _BATCH:
+        return task, interface
+    with gym.make(TASKS[task]) as env:
+        return task, camera_env(env).camera.size, 64
 
 
 def measure(seconds: float = 0.6) -> Results:
     check_range("seconds", seconds, 0.01, 600)
-    groups = [*map(_cases_of, _TASKS), {size: _case(workloads.writing, size) for size in _SIZES}]
+    groups = [*map(_cases_of, TASKS), {size: _case(workloads.writing, size) for size in _SIZES}]
     if find_spec("vizdoom"):
         groups.append({mode: _case(peers.vizdoom_gray, mode) for mode in _SIZES.values()})
     if find_spec("mujoco"):
         groups.append({"MuJoCo": _case(peers.mujoco_tube)})
     found = rates(groups, seconds)
     tables = [_by_size(found), _by_batch(found), _by_interface(found), _against(found), _start_up()]
-    shown = {task: found[task, (200, 200), 64] for task in _TASKS}
-    shown |= {f"{task} in PyBullet": found.get((task, _PYBULLET), []) for task in _TASKS}
+    shown = {task: found[task, (200, 200), 64] for task in TASKS}
+    shown |= {f"{task} in PyBullet": found.get((task, _PYBULLET), []) for task in TASKS}
     shown |= {"ViZDoom": found.get("256X160", []), "MuJoCo": found.get("MuJoCo", [])}
     label = "steps per CPU-second, at about 200 × 200"
     return Results(tables, bars({k: v for k, v in shown.items() if v}, label, is_log=True))
@@ -109,7 +124,7 @@ def _ratio(found: Rates, ours: Any, theirs: Any) -> float | None:
 
 def _by_size(found: Rates) -> Table:
     rows = []
-    for task in _TASKS:
+    for task in TASKS:
         pictures = [((task, size, 64), size, "colour") for size in _SIZES]
         for key, size, layer in [*pictures, ((task, "masks"), _MASK_SIZE, "masks")]:
             mode = _SIZES[size]
@@ -137,7 +152,7 @@ def _by_batch(found: Rates) -> Table:
         {"task": task, "pictures": f"{size[0]}×{size[1]}"}
         | {f"{count:,}": _spread(found[task, size, count]) for count in (1, 64, 1024)}
         | {"cost_at_1,024_over_64": _ratio(found, (task, size, 64), (task, size, 1024))}
-        for task in _TASKS
+        for task in TASKS
         for size in _BATCH_SIZES
     ]
     return Table("By the number of envs", rows, "Steps per CPU-second. One env is `gym.make`.")
@@ -145,9 +160,9 @@ def _by_batch(found: Rates) -> Table:
 
 def _by_interface(found: Rates) -> Table:
     rows: dict[str, dict[str, str]] = {}
-    for task in _TASKS:
+    for task in TASKS:
         for name in _interfaces(task):
-            rows.setdefault(name, {"interface": name})[task] = _spread(found[task, name])
+            rows.setdefault(name, {"interface": name})[task] = _spread(found[_key(task, name)])
     notes = (
         "Steps or pictures per CPU-second, at each task's default size. Wrappers are on a batch of "
         "64. A policy's figure includes its env, at the size that the policy needs."
@@ -160,10 +175,10 @@ def _against(found: Rates) -> Table:
         {
             "task": task,
             "one_env_over_PyBullet": _ratio(found, (task, "one env"), (task, _PYBULLET)),
-            "a_batch_over_PyBullet": _ratio(found, (task, _BATCH), (task, _PYBULLET)),
-            "a_batch_over_MuJoCo": _ratio(found, (task, _BATCH), "MuJoCo" * (task == "line")),
+            "a_batch_over_PyBullet": _ratio(found, _key(task, _BATCH), (task, _PYBULLET)),
+            "a_batch_over_MuJoCo": _ratio(found, _key(task, _BATCH), _IN_MUJOCO.get(task)),
         }
-        for task in _TASKS
+        for task in TASKS
     ]
     notes = (
         "PyBullet has the same scene and rules. MuJoCo has a camera that glides over a tube, with "

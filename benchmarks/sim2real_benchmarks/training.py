@@ -1,6 +1,5 @@
 """`bench training`: the time to an evaluated policy, and the simulator's share of it."""
 
-import shlex
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +9,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from sim2real_agents.training.job import Job, train
+from sim2real_agents.training.job import Job
+from sim2real_agents.training.train import train
+from sim2real_envs.command_line import command_line
 from sim2real_envs.engine.env import Simulated
 from sim2real_envs.engine.simulator import Simulator
 
@@ -41,14 +42,11 @@ def measure(budget: str = "cpu") -> Results:
 def _row(job: Job, episodes: int | None) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder, _simulator_timed() as spans_s:
         results = train(job, Path(folder), episodes)
-    words = ["train", job.task]
-    if job.algo != Job(job.task).algo:
-        words += ["--algo", job.algo] + ["--observation", str(job.observation)] * (
-            job.task == "line"
-        )
-    words += [word for key, value in job.changes.items() for word in ("--recipe", f"{key}={value}")]
+    command = command_line(
+        "train", job.task, algo=job.algo, observation=job.observation, recipe=job.changes
+    )
     return {
-        "command": shlex.join(words),
+        "command": command,
         "minutes": results["total_seconds"] / 60,
         "simulator's_share": f"{sum(spans_s) / results['total_seconds']:.0%}",
         "success": successes(results),

@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sim2real_agents import Bundle
-from sim2real_agents.evaluation.masks import segment_files
 from sim2real_agents.evaluation.stress.page import page
 from sim2real_agents.evaluation.stress.sweep import Report, stress
 from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.training.job import Job
-from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.files import atomically
 
+from .common.models import learn_in, photo_iou
+from .common.rara_rows import SMOKE
 from .common.report import Results, Table, tally
 
 
@@ -29,7 +29,7 @@ class _Budget(NamedTuple):
 _PIXELS = {"network": "driver", "rounds": 6, "frames": 20_000, "steps": 1_000, "batch": 96}
 _BUDGETS = {
     "smoke": _Budget(
-        {"mask_steps": 2, "head_frames": 32, "head_steps": 2},
+        SMOKE,
         _PIXELS | {"rounds": 1, "frames": 64, "steps": 2},
         1,
         1,
@@ -37,7 +37,7 @@ _BUDGETS = {
     "cpu": _Budget({}, _PIXELS, 8, 16),
     "paper": _Budget({}, _PIXELS, 64, 64),
 }
-_DIALS = {"randomised": 1.0, "plain": 0.0}
+_RANDOMIZE = {"randomised": 1.0, "plain": 0.0}
 
 
 def measure(
@@ -46,10 +46,10 @@ def measure(
     sizes, models = _BUDGETS[budget], out / "models"
     jobs = {
         models / f"{kind}-{look}": job
-        for look, dial in _DIALS.items()
-        for kind, job in _jobs(dial, sizes).items()
+        for look, randomize in _RANDOMIZE.items()
+        for kind, job in _jobs(randomize, sizes).items()
     }
-    writers = {folder: partial(_learn, job) for folder, job in jobs.items()}
+    writers = {folder: partial(learn_in, job) for folder, job in jobs.items()}
     workers.fill("models", writers, without="checkpoints")
     reports, rows = {}, []
     for folder in jobs:
@@ -63,7 +63,9 @@ def measure(
         )
         with atomically(out / f"transfer-{folder.name}.html") as scratch:
             scratch.write_text(page(name, report), encoding="utf-8")
-        rows.append({"policy": name} | _row(report) | _on_photos(policy, photos))
+        rows.append({"policy": name} | _row(report))
+        if photos and policy.segmenter:
+            rows[-1]["IoU_on_real_photos"] = photo_iou(policy.segmenter, photos)
     notes = (
         "`pixels` learns velocities from 96×96 colour pictures by DAgger. `masks` learns them from "
         "a learnt mask, and `waypoints` is the default. `plain` trains at `randomize=0`, with no "
@@ -73,20 +75,14 @@ def measure(
     return Results([Table("Line policies", rows, notes)], _plot(reports))
 
 
-def _jobs(dial: float, sizes: _Budget) -> dict[str, Job]:
-    keywords, cue = {"randomize": dial}, sizes.cue | {"photographic": dial > 0}
-    pixels = keywords | {"image_size": (96, 96)}, sizes.pixels | {"disguise": dial > 0}
+def _jobs(randomize: float, sizes: _Budget) -> dict[str, Job]:
+    keywords, cue = {"randomize": randomize}, sizes.cue | {"photographic": randomize > 0}
+    pixels = keywords | {"image_size": (96, 96)}, sizes.pixels | {"disguise": randomize > 0}
     return {
         "pixels": Job("line", "dagger", 0, *pixels, observation="pixels"),
         "masks": Job("line", "cue", 0, keywords, cue | {"head": "velocity", "mask_steps": 1}),
         "waypoints": Job("line", "cue", 0, keywords, cue),
     }
-
-
-def _learn(job: Job, folder: Path) -> None:
-    run = job.open_run(folder)
-    job.learn(run).save(folder / "bundle")
-    run.close()
 
 
 def _row(report: Report) -> dict[str, Any]:
@@ -102,14 +98,6 @@ def _row(report: Report) -> dict[str, Any]:
         "stressed": f"{sum(t.successes for t in trials)} of {sum(t.episodes for t in trials)}",
         "PyBullet": bullet.refusal or tally(*bullet[:2]),
     }
-
-
-def _on_photos(policy: Bundle, photos: Path | None) -> dict[str, float]:
-    if photos is None or policy.segmenter is None:
-        return {}
-    pictures = named_pictures(photos / "images")
-    score = segment_files(policy.segmenter, pictures, None, photos / "masks")
-    return {"IoU_on_real_photos": 100 * score["mean_iou"]}
 
 
 def _plot(reports: dict[str, Report]) -> Figure:

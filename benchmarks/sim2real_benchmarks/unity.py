@@ -47,7 +47,14 @@ def _timings(build: Path, python: Path, agents: int, side_px: int, seconds: floa
     """Our speeds, then theirs."""
 
     def once(interpreter: Any, whose: str) -> float:
-        command = [interpreter, "-m", f"{__name__}_client", build, whose, str(seconds)]
+        command = [
+            interpreter,
+            "-m",
+            f"{__package__}.common.unity_client",
+            build,
+            whose,
+            str(seconds),
+        ]
         return float(subprocess.check_output(command).split()[-1])  # a build may print too
 
     _write_build(build, agents, (side_px, side_px))

@@ -9,7 +9,8 @@ from sim2real_envs import Camera, Robot
 from sim2real_envs.detective.plate import CONTEXTS
 from sim2real_envs.engine.vehicles.robot import find_robot
 from sim2real_envs.errors import UsageError
-from sim2real_envs.profiles import Profile, Table, read_profile
+from sim2real_envs.profiles import Profile, read_profile
+from sim2real_envs.settings import Table
 from sim2real_wrappers.stages.camera_match import Lens, Reprojection
 
 COMMAND_TYPES = ("Twist", "TwistStamped")

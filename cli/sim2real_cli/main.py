@@ -4,43 +4,41 @@ import argparse
 import importlib
 import json
 import os
-import signal
 import sys
 from contextlib import redirect_stdout
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-# Each command's module and summary. Only the chosen one is imported, so that --help is quick.
+if TYPE_CHECKING:
+    from .options import Command
+
+# Only the chosen command's module is imported, so that --help is quick.
 _COMMANDS = {
-    "train": ("train", "Train and evaluate a policy."),
-    "play": ("commands", "Film a policy."),
-    "eval": ("commands", "Measure a policy's success rate."),
-    "stress": ("stress", "Report how far a robot may differ before a policy fails."),
-    "segment": ("commands", "Write the masks of pictures."),
-    "read-boards": ("commands", "Read the clue boards in pictures."),
-    "adapt": ("adapt", "Teach the campus segmenter your own streets."),
-    "teleop": ("teleop", "Drive by hand, and record."),
-    "deploy": ("robots", "Run a policy on a robot."),
-    "calibrate": ("robots", "Fit a robot's profile to a bag."),
-    "serve-ros": ("robots", "Play a robot on its ROS topics."),
-    "serve-unity": ("unity", "Play a Unity scene for ML-Agents."),
-    "inspect": ("commands", "Describe a bundle, recording, bag or video."),
-    "bench": ("bench", "Reproduce one benchmark."),
+    "train": "Train and evaluate a policy.",
+    "play": "Film a policy.",
+    "eval": "Measure a policy's success rate.",
+    "stress": "Report how far a robot may differ before a policy fails.",
+    "segment": "Write the masks of pictures.",
+    "read-boards": "Read the clue boards in pictures.",
+    "adapt": "Teach the campus segmenter your own streets.",
+    "teleop": "Drive by hand, and record.",
+    "deploy": "Run a policy on a robot.",
+    "calibrate": "Fit a robot's profile to a bag.",
+    "serve-ros": "Play a robot on its ROS topics.",
+    "serve-unity": "Play a Unity scene for ML-Agents.",
+    "inspect": "Describe a bundle, recording, bag or video.",
+    "bench": "Reproduce one benchmark.",
 }
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Run the `sim2real` command, and give its exit status."""
     ours, for_ros = _split(sys.argv[1:] if arguments is None else arguments)
     command = _parse(ours)
-    from sim2real_envs.errors import Sim2RealError, UsageError
+    from sim2real_envs.errors import Sim2RealError
     from sim2real_envs.user_code import users_errors_named
 
     try:
-        if hasattr(command, "backend") and command.keywords.get("backend") == "unity":
-            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its build ends too
-        if hasattr(command, "ros_arguments"):
-            command.ros_arguments = tuple(for_ros)
-        elif for_ros:
-            raise UsageError(f"{for_ros[0]} is for ROS, which this command does not use")
+        command.prepare(for_ros)
         with users_errors_named(), redirect_stdout(sys.stderr):  # users' controllers may print
             result = command.run()
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -57,17 +55,17 @@ def main(arguments: list[str] | None = None) -> int:
     return 0
 
 
-def _parse(arguments: list[str]) -> Any:
+def _parse(arguments: list[str]) -> "Command":
     parser = argparse.ArgumentParser(
         "sim2real", description="Train a camera policy in simulation, and measure how it transfers."
     )
     choices = parser.add_subparsers(dest="name", metavar="COMMAND", required=True)
-    for name, (_, summary) in _COMMANDS.items():
+    for name, summary in _COMMANDS.items():
         choices.add_parser(name, help=summary)
     name = parser.parse_args(arguments[:1]).name
     import tyro
 
-    module = importlib.import_module(f"{__package__}.{_COMMANDS[name][0]}")
+    module = importlib.import_module(f"{__package__}.commands.{name.replace('-', '_')}")
     command_type = getattr(module, name.title().replace("-", ""))
     return tyro.cli(
         command_type,

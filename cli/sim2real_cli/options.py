@@ -2,7 +2,7 @@
 
 import ast
 import os
-import shlex
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +16,8 @@ from sim2real_agents import Bundle, Policy, load_policy
 from sim2real_agents.jobs.progress import console
 from sim2real_agents.jobs.stopping import stoppable
 from sim2real_agents.jobs.workers import Workers
+from sim2real_envs.command_line import command_line
+from sim2real_envs.engine.backends import is_simulated
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.registry import task_type
 
@@ -24,23 +26,32 @@ _NOT_FOR_ENVS = {"seed", "task", "episodes", "policy", "workers", "autoreset_mod
 
 
 def new_name(stem: str, suffix: str = "") -> Path:
+    """A path under runs/, named by the time."""
     return Path("runs", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}")
 
 
 @contextmanager
 def resumable(folder: Path) -> Iterator[None]:
+    """If the block is stopped, say how to go on with its folder."""
     try:
         with stoppable():
             yield
     except KeyboardInterrupt:
         if any(folder.glob("[!.]*")):
-            console.print(
-                f"To go on, repeat the command with: --out {shlex.quote(str(folder))} --resume"
-            )
+            words = command_line(out=folder, resume=True)
+            console.print(f"To go on, repeat the command with: {words}")
         raise
 
 
+def run_folder(out: Path | None, resume: bool, stem: str) -> Path:
+    """The folder that `--out` and `--resume` mean."""
+    if resume and out is None:
+        raise UsageError("--resume needs --out, the folder of the run")
+    return out or new_name(stem)
+
+
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """The values of an option that takes KEY=VALUE."""
     values = {}
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
@@ -60,15 +71,33 @@ def _parse_value(text: str) -> Any:
 
 
 @dataclass(kw_only=True)
+class RosOptions:
+    """For a command that takes the remappings that launch files add."""
+
+    ros_arguments: tyro.conf.Suppress[tuple[str, ...]] = ()
+
+
+@dataclass(kw_only=True)
 class Command:
+    """What `main` parses and runs. A subclass's fields are its options."""
+
     json: bool = False
     """Print one JSON object on stdout."""
 
     @staticmethod
     def own_arguments(arguments: list[str]) -> list[str]:
+        """Those that it should parse."""
         return arguments
 
+    def prepare(self, for_ros: list[str]) -> None:
+        """Called before `run`, with the arguments that were meant for ROS."""
+        if isinstance(self, RosOptions):
+            self.ros_arguments = tuple(for_ros)
+        elif for_ros:
+            raise UsageError(f"{for_ros[0]} is for ROS, which this command does not use")
+
     def run(self) -> dict[str, Any]:
+        """Do the work, and give what to print."""
         raise NotImplementedError
 
 
@@ -91,6 +120,11 @@ class EnvCommand(Command):
     """An env keyword, such as line=spiral or image_size=84,84. Repeatable."""
     backend: str | None = None
     """native, pybullet, or unity with --set file_name=BUILD or else the Editor."""
+
+    def prepare(self, for_ros: list[str]) -> None:
+        super().prepare(for_ros)
+        if not is_simulated(self.keywords):  # so that the back end's own process ends too
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -121,7 +155,6 @@ class PolicyCommand(EnvCommand):
         trained = policy.training_conditions if isinstance(policy, Bundle) else {}
         if trained.keys() - self.keywords.keys():
             trained = dict.fromkeys(task_type(policy.task).evaluation_keywords, False) | trained
-            settings = (f"{k}={v}" for k, v in trained.items() if k not in self.keywords)
-            words = shlex.join(word for each in settings for word in ("--set", each))
+            words = command_line(set={k: v for k, v in trained.items() if k not in self.keywords})
             console.print(f"This runs in the usual conditions. For those of training, add: {words}")
         return policy

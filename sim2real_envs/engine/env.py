@@ -8,7 +8,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from ..errors import UsageError, check_choice, check_count, check_keywords, check_range
+from ..errors import UsageError, check_choice, check_count, check_range
+from ..settings import check_keywords
 from .backends import external_backend
 from .camera_env import CameraEnv
 from .contract import check_time_limit

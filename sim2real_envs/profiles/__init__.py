@@ -1,16 +1,15 @@
 """Robot profiles: TOML files that describe a robot's body, and for the bridges its topics."""
 
-import difflib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import tomli
 
-from ..errors import UsageError, check_choice, check_range, check_version
+from ..errors import UsageError, check_version
 from ..files import read_limited
+from ..settings import Table
 
 FORMAT_VERSION = 1
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
@@ -25,50 +24,9 @@ _TOP_KEYS = (
     "ros",
     "driver",
 )
-_REQUIRED: Any = object()
 
 Profile = str | os.PathLike[str]
 """A shipped profile's name, or a TOML file."""
-
-
-class Table:
-    """One table of a profile. It names the full key in every complaint."""
-
-    def __init__(self, values: Any, name: str = "") -> None:
-        if not isinstance(values, dict):
-            raise UsageError(f"{name} must be a table, got {values!r}")
-        self.values, self._prefix = values, name and f"{name}."
-
-    def allow(self, *keys: str) -> "Table":
-        for key in self.values:
-            if key not in keys:
-                close = difflib.get_close_matches(key.lower(), keys, n=1)
-                hint = f"did you mean {close[0]}?" if close else f"it may hold {', '.join(keys)}"
-                raise UsageError(f"unknown key {self._prefix}{key}: {hint}")
-        return self
-
-    def get(self, key: str, kind: type = object, default: Any = _REQUIRED) -> Any:
-        if key not in self.values:
-            if default is _REQUIRED:
-                raise UsageError(f"the key {self._prefix}{key} is missing")
-            return default
-        if not isinstance(self.values[key], kind):
-            raise UsageError(
-                f"{self._prefix}{key} must be a {kind.__name__}, got {self.values[key]!r}"
-            )
-        return self.values[key]
-
-    def table(self, key: str, default: Any = _REQUIRED) -> "Table":
-        return Table(self.get(key, default=default), self._prefix + key)
-
-    def number(self, key: str, low: float, high: float, default: Any = _REQUIRED) -> Any:
-        value = self.get(key, default=default)
-        return check_range(self._prefix + key, value, low, high) if key in self.values else value
-
-    def choice(self, key: str, choices: Collection[str], default: Any = _REQUIRED) -> str:
-        spelt = {choice.lower(): choice for choice in choices}
-        value = self.get(key, str, default)
-        return check_choice(self._prefix + key, spelt.get(value.lower(), value), choices)
 
 
 @contextmanager

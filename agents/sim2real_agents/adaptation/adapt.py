@@ -18,13 +18,14 @@ from sim2real_envs.campus.task import CampusDriving
 from sim2real_envs.engine.render.camera import resized
 from sim2real_envs.errors import UsageError, check_count
 from sim2real_envs.files import atomically, write_json
+from sim2real_envs.registry import task_type
 from sim2real_wrappers.stages.stage import Model
 
 from ..evaluation.masks import IGNORED, NamedPictures, StreetScore, read_street_label
 from ..jobs.folders import claimed
 from ..policies.bundle import Bundle
 from ..policies.loading import load_segmenter
-from ..training.run import Run
+from ..training.run import Run, recipe_of, refuse_idle, stored_settings
 from .backbones import Features
 from .recipe import FEWEST_PICTURES, PICTURE_SIZE, AdaptRecipe
 from .sources import CampusSource, FolderSource, Source
@@ -37,9 +38,9 @@ _SHEET_ROWS, _SHEET_SIZE = 6, (200, 300)
 
 def adapt(
     footage: NamedPictures | None,
-    driver: Bundle,
+    policy: Bundle,
     folder: Path,
-    recipe: AdaptRecipe,
+    changes: dict[str, Any],
     source_folder: Path | None = None,
     labelled: Callable[[], Any] | None = None,
     seed: int = 0,
@@ -50,11 +51,15 @@ def adapt(
 
     Args:
         footage: None learns from the source alone.
+        changes: to the recipe.
         labelled: gives pairs of a picture and its label's path, to score on.
     """
     started_s = time.monotonic()
-    if driver.task != "campus" or not driver.acts_on_masks:
+    if list(task_type(policy.task).classes) != list(CLASSES) or not policy.acts_on_masks:
         raise UsageError("adapt needs a campus policy that acts on masks")
+    stored = stored_settings(folder) if resume else {}
+    recipe = recipe_of(AdaptRecipe(), changes, stored)
+    refuse_idle(changes, recipe.idle_keys(footage is not None), stored)
     for picture, path in labelled() if labelled else ():
         read_street_label(path, picture)  # a fault should show now, and not after training
     rng = np.random.default_rng(check_count("seed", seed, 0, 2**32 - 1))
@@ -69,12 +74,12 @@ def adapt(
     with claimed(folder), closing(Run(folder, settings, resume)) as run:
         source = open_source(source_folder, recipe)
         if not run.has_learnt:
-            origin = driver.origin | {"segmenter": {"command": command} | run.settings}
-            adapted = driver.with_segmenter(learn_segmenter(source, pictures, recipe, run))
+            origin = policy.origin | {"segmenter": {"command": command} | run.settings}
+            adapted = policy.with_segmenter(learn_segmenter(source, pictures, recipe, run))
             run.keep(replace(adapted, origin=origin))
         models = {"after": load_segmenter(folder / "bundle")}
         if pictures:
-            models = {"before": driver.segmenter or load_segmenter("campus")} | models
+            models = {"before": policy.segmenter or load_segmenter("campus")} | models
         shown = pictures or [source(rng)[0] for _ in range(2 * _SHEET_ROWS)]
         with atomically(folder / "contact-sheet.png") as scratch:
             Image.fromarray(_contact_sheet(shown, models)).save(scratch)
@@ -106,6 +111,7 @@ def sample_footage(footage: NamedPictures, most: int, rng: np.random.Generator) 
 
 
 def open_source(folder: Path | None, recipe: AdaptRecipe) -> Source:
+    """Labelled pictures from a GTA5 or Cityscapes folder, or else from our campus."""
     riders = list(CLASSES).index(recipe.riders)
     return (
         FolderSource(folder, PICTURE_SIZE, riders) if folder else CampusSource(PICTURE_SIZE, riders)

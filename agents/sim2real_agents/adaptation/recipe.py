@@ -1,6 +1,6 @@
 """The settings of `adapt`. `--recipe KEY=VALUE` changes any of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
 
@@ -8,10 +8,21 @@ PICTURE_SIZE = (336, 504)
 """What footage and source are resized to, whatever their shape."""
 STUDENT_SIZE = (288, 432)
 FEWEST_PICTURES = 20
+_STUDENTS_KEYS = [
+    "riders",
+    "student",
+    "steps",
+    "batch",
+    "learning_rate",
+    "backbone_pace",
+    "rare_classes",
+]
 
 
 @dataclass(frozen=True)
 class AdaptRecipe:
+    """A teacher learns on the source and labels the footage, and a small student copies it."""
+
     pictures: int = 400
     """The most that are kept, at random, from the footage."""
     riders: str = "bike"
@@ -59,3 +70,12 @@ class AdaptRecipe:
             raise UsageError("scales needs at least one zoom")
         for scale in self.scales:
             check_range("each of scales", scale, 0.5, 3)
+
+    def idle_keys(self, has_footage: bool) -> dict[str, str]:
+        """Why, for each key that would have no effect."""
+        if not has_footage:
+            unused = (each.name for each in fields(self) if each.name not in _STUDENTS_KEYS)
+            return dict.fromkeys(unused, "with --source-only, there is no footage to label")
+        if self.self_training or self.consistency:
+            return {}
+        return {"target_views": "only self_training and consistency learn from them"}

@@ -86,7 +86,7 @@ def spoil_masks(masks: np.ndarray, always: np.ndarray, rng: Rng) -> np.ndarray:
     return masks
 
 
-def disguise(pictures: np.ndarray, rng: Rng) -> None:
+def recolour_and_cover(pictures: np.ndarray, rng: Rng) -> None:
     """In place: shift the colours, and cover a patch in some, so that no one landmark matters."""
     count, height, width, _ = pictures.shape
     saturations = rng.uniform(0.7, 1.25, (count, 1, 1))

@@ -27,6 +27,7 @@ def _has_bfloat16() -> bool:
 
 
 def fastest_dtype() -> torch.dtype:
+    """bfloat16 where the hardware has it, and otherwise float32."""
     return torch.bfloat16 if _has_bfloat16() else torch.float32
 
 
@@ -36,10 +37,12 @@ def mixed_precision(wanted: bool = True) -> torch.autocast:
 
 
 def tensor(array: np.ndarray) -> torch.Tensor:
+    """The array on the device that trains."""
     return torch.from_numpy(array).to(DEVICE)
 
 
 def on_device(network: Any) -> Any:
+    """The network on the device that trains, laid out as its convolutions are fastest."""
     return network.to(DEVICE, memory_format=torch.channels_last)
 
 
@@ -92,6 +95,7 @@ def fit(
 
 
 def run_generator(run: Run, purpose: str, step: int = 0) -> np.random.Generator:
+    """Random numbers from the run's seed, which differ for each purpose and starting step."""
     return np.random.default_rng([run.settings["seed"], step, *purpose.encode()])
 
 
@@ -101,6 +105,7 @@ def training_seed(rng: np.random.Generator) -> int:
 
 
 def require_memory(what: str, size_bytes: int, recipe_key: str) -> None:
+    """Refuse what would not fit in free memory, and name the key that lowers it."""
     free_bytes = psutil.virtual_memory().available
     if size_bytes > 0.8 * free_bytes:
         raise UsageError(

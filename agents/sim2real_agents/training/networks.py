@@ -15,6 +15,7 @@ def as_planes(pictures: torch.Tensor) -> torch.Tensor:
 def convolution(
     inputs: int, outputs: int, stride: int = 1, kernel: int = 3, dilation: int = 1
 ) -> nn.Sequential:
+    """A convolution with batch normalisation and a ReLU."""
     padding = 0 if kernel == stride else dilation * (kernel - 1) // 2
     filters = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
     return nn.Sequential(filters, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
@@ -121,6 +122,8 @@ def street_layers(shape: tuple[int, ...], width: int) -> nn.Sequential:
 
 
 class Regressor(nn.Sequential):
+    """`SmallEncoder`, then two dense layers."""
+
     def __init__(self, shape: tuple[int, ...], outputs: int, width: int = 128) -> None:
         encoder = SmallEncoder(shape, width, normalised=True)
         super().__init__(encoder, nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs))
@@ -137,7 +140,7 @@ class MaskHead(nn.Module):
         return self.regressor(masks) * (as_planes(masks).sum(dim=(2, 3)) > _EMPTY_MASK_BELOW)
 
 
-class Driver(nn.Sequential):
+class PixelActor(nn.Sequential):
     """For colour pictures. Its first layer takes 4 × 4 patches, which is most of its speed."""
 
     def __init__(self, shape: tuple[int, ...], outputs: int) -> None:
@@ -161,7 +164,7 @@ class Driver(nn.Sequential):
         return super().forward(as_planes(pictures) - 0.5)
 
 
-class TwoHeadedDriver(nn.Module):
+class TwoHeadedActor(nn.Module):
     """The ENPH353 paper's: three convolutions, one pooling, a shared layer and a head per axis."""
 
     def __init__(self, shape: tuple[int, ...], outputs: int) -> None:
@@ -181,7 +184,7 @@ class TwoHeadedDriver(nn.Module):
         return torch.cat([head(features) for head in self.heads], dim=1)
 
 
-ACTORS = {"small": Regressor, "driver": Driver, "paper": TwoHeadedDriver}
+ACTORS = {"small": Regressor, "driver": PixelActor, "paper": TwoHeadedActor}
 
 
 class LetterNetwork(nn.Sequential):

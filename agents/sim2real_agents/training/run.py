@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 
 from sim2real_envs.errors import UsageError, check_version
 from sim2real_envs.files import atomically, require_unused, write_json
+from sim2real_envs.settings import Table
 
 from ..jobs.folders import remove_scratch
 from ..jobs.progress import progress_bar
@@ -26,6 +27,7 @@ SETTINGS = "run.json"
 _CHECKPOINT_EVERY_S = 60
 _TIMES = "learning_seconds", "total_seconds"
 
+RecipeType = TypeVar("RecipeType")
 Parts = Mapping[str, Any]
 """What a checkpoint holds, by name: modules, optimisers, tensors and arrays."""
 
@@ -41,9 +43,39 @@ def _stored(folder: Path) -> tuple[dict[str, Any], dict[str, float]]:
     return settings, stored.get("times") or dict.fromkeys(_TIMES, logged_seconds(folder / "logs"))
 
 
-class Run:
-    """Nothing is written until the first phase starts, so that bad input leaves nothing behind.
+def has_begun(folder: Path) -> bool:
+    """Whether the folder holds a run, which can then be resumed."""
+    return (folder / SETTINGS).exists()
 
+
+def checkpoint(folder: Path, phase: str) -> Path:
+    """The file in which the run in this folder saves a phase."""
+    return folder / "checkpoints" / f"{phase}.safetensors"
+
+
+def stored_settings(folder: Path) -> dict[str, Any]:
+    """Those that the run in this folder began with."""
+    return _stored(folder)[0]
+
+
+def recipe_of(usual: RecipeType, changes: dict[str, Any], stored: Mapping[str, Any]) -> RecipeType:
+    """A user's changes, over the recipe in a resumed run's `stored` settings, over the usual."""
+    return Table(stored.get("recipe", {}) | changes, noun="recipe key").over(usual)
+
+
+def refuse_idle(
+    changes: dict[str, Any], reasons: Mapping[str, str], stored: Mapping[str, Any]
+) -> None:
+    """Refuse a change that would have no effect, unless a resumed run began with it."""
+    began = stored.get("recipe", {}).items()
+    new = {key: value for key, value in changes.items() if (key, value) not in began}
+    Table(new, noun="recipe key").refuse_idle(reasons)
+
+
+class Run:
+    """A training's folder, through which a learner logs, shows progress and keeps checkpoints.
+
+    Nothing is written until the first phase starts, so that bad input leaves nothing behind.
     Whoever trains in a folder that a user named must have `claimed` it.
     """
 
@@ -56,6 +88,8 @@ class Run:
             require_unused(folder)
             return
         settings, self._times = _stored(folder)
+        # A key that recipes have gained since the run began is no change.
+        settings["recipe"] = self.settings.get("recipe", {}) | settings.get("recipe", {})
         before, now = _flat(settings), _flat(self.settings)
         changes = [
             f"{name} was {before.get(name)!r}, now {now.get(name)!r}"
@@ -74,22 +108,24 @@ class Run:
         return dict(self._times)
 
     def log(self, name: str, value: float, step: int) -> None:
+        """Add a point to a curve in TensorBoard."""
         self._open().add(name, value, step)
 
     def keep(self, bundle: Bundle) -> None:
-        """What was learnt."""
+        """Save what was learnt, in `bundle/`."""
         self._write_settings()
         bundle.save(self.folder / "bundle")
         self.has_learnt = True
 
     def close(self) -> None:
-        if (self.folder / SETTINGS).exists():
+        """Note the time taken, if the run has begun."""
+        if has_begun(self.folder):
             with suppress(OSError):  # which would hide the error that ended the run
                 self._write_settings()
 
     def restore(self, phase: str, parts: Parts) -> int:
         """Load the phase's checkpoint into `parts`, and return its step. With none, return 0."""
-        path = self._checkpoint(phase)
+        path = checkpoint(self.folder, phase)
         if not path.exists():
             return 0
         try:
@@ -135,18 +171,17 @@ class Run:
         stored = {"settings": self.settings, "times": self.times()}
         write_json(self.folder / SETTINGS, {"format_version": FORMAT_VERSION} | stored)
 
-    def _checkpoint(self, phase: str) -> Path:
-        return self.folder / "checkpoints" / f"{phase}.safetensors"
-
     def _save(self, phase: str, parts: Parts, step: int) -> None:
         tensors = {
             f"{name}/{key}": t for name, part in parts.items() for key, t in _tensors(part).items()
         }
-        with atomically(self._checkpoint(phase)) as scratch:
+        with atomically(checkpoint(self.folder, phase)) as scratch:
             try:
                 save_file(tensors, scratch, {"step": str(step)})
             except safetensors.SafetensorError as error:  # such as a full disk
-                raise UsageError(f"cannot save {self._checkpoint(phase)}: {error}") from error
+                raise UsageError(
+                    f"cannot save {checkpoint(self.folder, phase)}: {error}"
+                ) from error
         self._write_settings()
 
 

@@ -6,12 +6,15 @@ from typing import Any
 
 from sim2real_agents.jobs.workers import Workers
 from sim2real_agents.training.job import Job
-from sim2real_agents.training.learners.cue import CueLearner
 from sim2real_agents.training.learners.recipes import PAPER_BUDGET
-from sim2real_agents.training.run import SETTINGS
+from sim2real_agents.training.run import checkpoint
+from sim2real_envs.files import atomically
 
+from .models import cue_learner
+
+SMOKE = {"mask_steps": 2, "head_frames": 32, "head_steps": 2}
 BUDGETS: dict[str, dict[str, Any]] = {
-    "smoke": {"white_frames": 200, "mask_steps": 2, "head_frames": 32, "head_steps": 2},
+    "smoke": SMOKE | {"white_frames": 200},
     "cpu": {},
     "paper": PAPER_BUDGET,
 }
@@ -37,19 +40,29 @@ def rara_switches(backgrounds: Path) -> dict[str, dict[str, Any]]:
 
 
 def rara_job(switches: dict[str, Any], budget: str) -> Job:
+    """One of the paper's models, with the paper's camera."""
     return Job("line", "rara", keywords={"cameras": "paper"}, changes=switches | BUDGETS[budget])
 
 
-def trained(jobs: dict[str, Job], out: Path, workers: Workers, head: bool) -> dict[str, CueLearner]:
-    """Each with its masks learnt, and perhaps its head. Models already under `out` are reused."""
+def trained(
+    jobs: dict[str, Job], out: Path, workers: Workers, head: bool, masks_of: Path | None = None
+) -> dict[str, Path]:
+    """The folder of each, with its masks learnt and perhaps its head. Those under `out` are reused.
+
+    Args:
+        masks_of: the folder of a model whose masks these would only learn again.
+    """
     folders = {name: out / "models" / name.lower().replace(" ", "-") for name in jobs}
-    workers.fill("models", {folders[name]: partial(_learn, jobs[name], head) for name in jobs})
-    return {name: _learn(job, False, folders[name]) for name, job in jobs.items()}
+    masks = checkpoint(masks_of, "masks").read_bytes() if masks_of else None
+    workers.fill(
+        "models", {folders[n]: partial(_learn, job, head, masks) for n, job in jobs.items()}
+    )
+    return folders
 
 
-def _learn(job: Job, head: bool, folder: Path) -> CueLearner:
-    run = job.open_run(folder, resume=(folder / SETTINGS).exists())
-    learner = CueLearner(job.make_envs, job.recipe, run)
-    learner.learn() if head else learner.learn_masks()
-    run.close()
-    return learner
+def _learn(job: Job, head: bool, masks: bytes | None, folder: Path) -> None:
+    with cue_learner(job, folder) as learner:
+        if masks:
+            with atomically(checkpoint(folder, "masks")) as scratch:
+                scratch.write_bytes(masks)
+        learner.learn() if head else learner.learn_masks()

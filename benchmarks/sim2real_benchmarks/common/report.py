@@ -18,12 +18,16 @@ _PACKAGES = ("sim2real-envs", "numba", "gymnasium", "onnxruntime", "torch", "viz
 
 
 class Table(NamedTuple):
+    """Rows whose keys are the columns, with notes to go beneath."""
+
     title: str
     rows: list[dict[str, Any]]
     notes: str = ""
 
 
 class Results(NamedTuple):
+    """What a benchmark's `measure` returns."""
+
     tables: list[Table]
     plot: Figure
 
@@ -55,6 +59,7 @@ def publish(name: str, command: str, results: Results, out: Path) -> dict[str, A
 
 
 def markdown(stored: dict[str, Any], plot_path: str) -> str:
+    """A page's section, from results as `publish` stores them."""
     machine, seeds = stored["machine"], stored["first_seeds"]
     versions = ", ".join(f"{package} {version}" for package, version in stored["versions"].items())
     return "\n\n".join(

@@ -21,6 +21,8 @@ Steps = Generator[int, None, None]
 
 
 class Case(NamedTuple):
+    """One thing to time."""
+
     steps: Callable[[], Steps]
     cores: int = 1
     """On one, it is timed by the CPU's clock, and on more by the wall's."""

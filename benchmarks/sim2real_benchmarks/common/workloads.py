@@ -27,6 +27,7 @@ def _random_actions(space: gym.Space) -> Iterator[Any]:
 
 
 def batch(task: str, worlds: int = 64, wrappers: tuple[str, ...] = (), **keywords: Any) -> Steps:
+    """A vector env, behind these wrappers of `sim2real_wrappers.vector`."""
     envs: Any = gym.make_vec(TASKS[task], worlds, **keywords)
     for name in wrappers:
         envs = getattr(sim2real_wrappers.vector, name)(envs)
@@ -37,6 +38,7 @@ def batch(task: str, worlds: int = 64, wrappers: tuple[str, ...] = (), **keyword
 
 
 def single(task: str, **keywords: Any) -> Steps:
+    """One env, which is also asked to render."""
     with gym.make(TASKS[task], **keywords) as env:
         env.reset(seed=0)
         for action in _random_actions(env.action_space):
@@ -47,6 +49,7 @@ def single(task: str, **keywords: Any) -> Steps:
 
 
 def sb3(task: str) -> Steps:
+    """A batch of 64 behind `SB3VecEnv`."""
     envs = sim2real_wrappers.SB3VecEnv(gym.make_vec(TASKS[task], 64))
     envs.seed(0)
     envs.reset()
@@ -56,6 +59,7 @@ def sb3(task: str) -> Steps:
 
 
 def policy(task: str, worlds: int) -> Steps:
+    """The task's shipped policy, with its env."""
     shipped = load_policy(task)
     envs = shipped.make_vec(worlds)
     observations, _ = envs.reset(seed=0)
@@ -65,6 +69,7 @@ def policy(task: str, worlds: int) -> Steps:
 
 
 def segment(task: str, is_video: bool) -> Steps:
+    """The `segment` command's work, on footage that it first writes."""
     frames = gym.make_vec(TASKS[task], _FOOTAGE_FRAMES, image_size=_FOOTAGE_SIZE).reset(seed=0)[0]
     source, segmenter = Path("footage.mp4" if is_video else "footage"), load_segmenter(task)
     if is_video:

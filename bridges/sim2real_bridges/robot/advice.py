@@ -1,12 +1,12 @@
 """The command that trains a policy like this one for this robot."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from sim2real_envs import Task
+from sim2real_envs.command_line import command_line
 from sim2real_envs.errors import UsageError
 from sim2real_envs.profiles import SHIPPED
 from sim2real_envs.registry import source_of
@@ -38,9 +38,14 @@ def training_advice(
         task(**task.own_keywords(keywords), robot=robot)
     except UsageError as error:
         return f"Nor can one be trained for this robot as it is: {error}"
-    words = ["sim2real", "train", source_of(task.name), "--robot", source]
-    for flag, value in pairwise(command.split()):
-        words += [flag, value] if flag in ("--algo", "--observation") else []
-    for key, value in keywords.items():
-        words += ["--set", f"{key}={value}"]
-    return f"{first}Train for this robot with: {shlex.join(words)}"
+    given = dict(pairwise(command.split()))
+    line = command_line(
+        "sim2real",
+        "train",
+        source_of(task.name),
+        robot=source,
+        algo=given.get("--algo"),
+        observation=given.get("--observation"),
+        set=keywords,
+    )
+    return f"{first}Train for this robot with: {line}"

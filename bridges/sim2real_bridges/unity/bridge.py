@@ -13,11 +13,11 @@ from sim2real_envs.engine.spaces import space_of_batch
 from sim2real_envs.errors import (
     UsageError,
     check_count,
-    check_keywords,
     check_range,
     closed_on_failure,
     import_extra,
 )
+from sim2real_envs.settings import check_keywords
 
 from .actions import action_tuple
 from .description import SceneDescription, SceneKeywords

@@ -1,6 +1,5 @@
 """The `adapt` command."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +10,11 @@ import tyro
 from sim2real_agents.evaluation.masks import NamedPictures, outside, with_labels
 from sim2real_agents.policies.loading import load_bundle
 from sim2real_bridges.recordings.inputs import named_pictures
+from sim2real_envs.command_line import command_line
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.files import require_unused
 
-from ..options import Assignments, Command, new_name, parse_assignments, resumable
+from ..options import Assignments, Command, parse_assignments, resumable, run_folder
 
 
 @dataclass(kw_only=True)
@@ -31,7 +31,7 @@ class Adapt(Command):
     """To score on, and never to learn from: masks named as some of INPUT's pictures, or a folder
     with images/ and masks/."""
     policy: str = "campus"
-    """Whose driver the new bundle keeps."""
+    """Whose actor the new bundle keeps."""
     source: Path | None = None
     """A GTA5 or Cityscapes folder to learn the classes from, in place of our campus."""
     source_only: bool = False
@@ -45,20 +45,19 @@ class Adapt(Command):
     def run(self) -> dict[str, Any]:
         if self.source_only == (self.input is not None):
             raise UsageError("give either INPUT, which is your footage, or --source-only")
-        if self.resume and self.out is None:
-            raise UsageError("--resume needs --out, the folder of the run")
-        folder = self.out or new_name("adapt")
+        if self.source_only and self.topic:
+            raise UsageError("--topic would do nothing, because --source-only reads no bag")
+        folder = run_folder(self.out, self.resume, "adapt")
         if not self.resume:
             require_unused(folder)
         footage = self.input and self._footage(self.input)
         adaptation = import_extra("sim2real_agents.adaptation.adapt", "train")
-        recipes = import_extra("sim2real_agents.training.learners.recipes", "train")
         with resumable(folder):
             return adaptation.adapt(
                 footage,
                 load_bundle(self.policy),
                 folder,
-                recipes.changed(adaptation.AdaptRecipe(), parse_assignments(self.recipe)),
+                parse_assignments(self.recipe),
                 self.source,
                 self.labels and self._labelled,
                 self.seed,
@@ -79,7 +78,11 @@ class Adapt(Command):
         return with_labels(self._footage(self.input) if self.input else [], labels)
 
     def _command(self) -> str:
-        words = ["sim2real", "adapt", self.input.name if self.input else "--source-only"]
-        words += ["--source", self.source.name] if self.source else []
-        words += ["--seed", str(self.seed)] if self.seed else []
-        return shlex.join([*words, *(word for each in self.recipe for word in ("--recipe", each))])
+        return command_line(
+            "sim2real",
+            "adapt",
+            self.input.name if self.input else "--source-only",
+            source=self.source and self.source.name,
+            seed=self.seed or None,
+            recipe=self.recipe,
+        )

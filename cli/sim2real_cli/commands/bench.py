@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import tyro
 
 from sim2real_agents.jobs.folders import reserved
+from sim2real_envs.command_line import command_line
 from sim2real_envs.errors import UsageError, import_extra
 
 from ..options import ClusterOptions, Command, new_name
@@ -70,9 +71,9 @@ class Bench(Command, ClusterOptions):
             if parameter.default is parameter.empty and name not in given | ours:
                 raise UsageError(f"bench {self.name} needs --{name}")
         # Paths are left out, so that results can be published as they are.
-        words = (f" --{k} {k.upper() if Path(str(v)).exists() else v}" for k, v in given.items())
+        shown = {k: k.upper() if Path(str(v)).exists() else v for k, v in given.items()}
         publish = import_extra("sim2real_benchmarks.common.report", "train").publish
-        command = f"sim2real bench {self.name}{''.join(words)}"
+        command = command_line("sim2real", "bench", self.name, **shown)
         with reserved(out / f"{self.name}.json"):
             results = module.measure(**given, **{k: v for k, v in ours.items() if k in parameters})
             return publish(self.name, command, results, out)

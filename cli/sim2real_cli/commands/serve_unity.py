@@ -33,7 +33,7 @@ class ServeUnity(EnvCommand):
         )
         with closing(player):
             players.play(player, self.port, self.timeout)
-        return {name: getattr(player, name) for name in ("steps", "episodes", "successes")}
+        return {"steps": player.steps, "episodes": player.episodes, "successes": player.successes}
 
     @staticmethod
     def own_arguments(arguments: list[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """The `train` command."""
 
 import math
-import shlex
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -11,15 +10,16 @@ from urllib.parse import quote
 import tyro
 
 from sim2real_bridges.recordings.inputs import demonstrations
-from sim2real_envs.errors import UsageError, check_count, import_extra
+from sim2real_envs.command_line import command_line
+from sim2real_envs.errors import check_count, import_extra
 
 from ..options import (
     Assignments,
     ClusterOptions,
     EnvCommand,
-    new_name,
     parse_assignments,
     resumable,
+    run_folder,
 )
 
 _MOST_RUNS = 1000
@@ -50,12 +50,10 @@ class Train(EnvCommand, ClusterOptions):
     """Go on with the run in --out, given the same command."""
 
     def run(self) -> dict[str, Any]:
-        if self.resume and self.out is None:
-            raise UsageError("--resume needs --out, the folder of the run")
-        folder = self.out or new_name(Path(self.task).stem)
+        folder = run_folder(self.out, self.resume, Path(self.task).stem)
         with resumable(folder):
             if not (self.sweep or self.ray):
-                train = import_extra("sim2real_agents.training.job", "train").train
+                train = import_extra("sim2real_agents.training.train", "train").train
                 return train(self._job(), folder, self.episodes, self.resume, self._command())
             train_all = import_extra("sim2real_agents.training.sweep", "train").train_all
             jobs = {name: (one._job(), one._command()) for name, one in self._variants().items()}
@@ -87,16 +85,16 @@ class Train(EnvCommand, ClusterOptions):
 
     def _command(self) -> str:
         """The command that makes this policy, less where it was written."""
-        named = {
-            "--algo": self.algo,
-            "--observation": self.observation,
-            "--robot": self.robot,
-            "--backend": self.backend,
-            "--seed": self.seed,
-        }
-        pairs = [(flag, str(value)) for flag, value in named.items() if value not in (None, "", 0)]
-        repeated = {"--recording": self.recording, "--set": self.set, "--recipe": self.recipe}
-        pairs += [(flag, each) for flag, values in repeated.items() for each in values]
-        return shlex.join(
-            ["sim2real", "train", self.task, *(word for pair in pairs for word in pair)]
+        return command_line(
+            "sim2real",
+            "train",
+            self.task,
+            algo=self.algo,
+            observation=self.observation,
+            robot=self.robot,
+            backend=self.backend,
+            seed=self.seed or None,
+            recording=self.recording,
+            set=self.set,
+            recipe=self.recipe,
         )

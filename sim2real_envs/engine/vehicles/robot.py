@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import UsageError, check_choice, check_range
-from ...profiles import Profile, Table, read_profile
+from ...profiles import Profile, read_profile
+from ...settings import Table
 from ..render.camera import Camera, Mount
 
 MAX_LATENCY_S = 0.5

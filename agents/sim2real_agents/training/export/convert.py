@@ -15,6 +15,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
 from torch import nn
 
+from sim2real_envs.engine.camera_env import camera_env
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.stages.stage import Model, space_of
 
@@ -59,11 +60,7 @@ def _source_of(env: UserEnv) -> Any:
         raise UsageError(
             "the model's envs are in other processes: pass env=, one that is wrapped as they are"
         )
-    world = env.envs[0].unwrapped
-    if not hasattr(world, "action_scale"):
-        raise UsageError(
-            f"{type(world).__name__} is not a world of this package: use gym.make or gym.make_vec"
-        )
+    camera_env(env.envs[0])
     space_of(env.envs[0])
     if env.suspects and not env.is_simulated:
         raise cannot_try(env.suspects[0])

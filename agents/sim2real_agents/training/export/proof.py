@@ -1,6 +1,6 @@
 """Shows that a bundle does what its model does, step by step, in the model's own simulator.
 
-The bundle's stages and actor get what the world beneath the user's wrappers drew. Both then follow
+The bundle's stages and actor get what the env beneath the user's wrappers drew. Both then follow
 one course, so that rounding cannot grow into a difference, and any real one shows at once.
 """
 
@@ -105,25 +105,25 @@ def _compare(bundle: Bundle, model: Model, env: UserEnv, source: Any) -> None:
     most_steps = _MOST_STEPS if env.suspects else max(_FEWEST_STEPS, _MOST_STEPS // cost)
     with closing(_own_env(bundle, env, env.count)) as own, env.unrecorded():
         stages = _Stages(own, env.envs[0] if env.envs else source)
-        for seed, pilot in enumerate([explore, model] if env.suspects else [model]):
-            for live, seen, actions, latest in _episodes(env, pilot, seed * env.count, most_steps):
+        for seed, actor in enumerate([explore, model] if env.suspects else [model]):
+            for live, seen, actions, latest in _episodes(env, actor, seed * env.count, most_steps):
                 staged = stages(latest)[live]
                 if not np.array_equal(staged, seen[live]):
                     raise _blame(env, "changes observations")
-                if pilot is model:
+                if actor is model:
                     _require_close(bundle.predict(staged)[0], actions[live])
             stages.forget()
     _require_same_meaning(bundle, env)
 
 
 def _episodes(
-    env: UserEnv, pilot: Model, seed: int, most_steps: int
+    env: UserEnv, actor: Model, seed: int, most_steps: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, LatestStep]]:
-    """Each step of every world's episode: which go on, what they see, and the pilot's answer."""
+    """Each step of every world's episode: which go on, what they see, and the actor's answer."""
     seen, live = env.reset(seed), np.ones(env.count, bool)
     latest = env.latest_step()
     for _ in range(most_steps):
-        actions = pilot(seen).reshape(env.count, -1)  # a module may squeeze a batch of one
+        actions = actor(seen).reshape(env.count, -1)  # a module may squeeze a batch of one
         yield live, seen, actions, latest
         seen, ended = env.step(actions.copy())
         if not (live := live & ~ended).any():
@@ -136,17 +136,17 @@ def _episodes(
 
 
 class _Stages:
-    """A bundle's own, fed from another world, and with the mask noise that `wrapped` adds there."""
+    """A bundle's own, fed from another env, and with the mask noise that `wrapped` adds there."""
 
     def __init__(self, own: Any, wrapped: Any) -> None:
-        self._world = own.unwrapped
+        self._base = own.unwrapped
         self._stages = [stage for stage in stages_of(own) if not stage.passes_through]
         for stage in stages_of(wrapped):
             if isinstance(stage, Noise):
                 attach(own, Noise(stage.strength))
 
     def __call__(self, latest: LatestStep) -> np.ndarray:
-        self._world.noise_streams = latest.noise_streams.copy
+        self._base.noise_streams = latest.noise_streams.copy
         batch = latest.observations
         for stage in self._stages:
             batch = stage(batch)
@@ -154,7 +154,7 @@ class _Stages:
 
     def forget(self) -> None:
         for stage in self._stages:
-            stage.reset(np.ones(self._world.num_envs, bool))
+            stage.reset(np.ones(self._base.num_envs, bool))
 
 
 def _require_close(actions: np.ndarray, wanted: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 
 from sim2real_envs import Camera
+from sim2real_envs.engine.camera_env import CameraEnv
 from sim2real_envs.engine.env import LatestStep, Simulated
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.sb3 import SB3VecEnv
@@ -116,10 +118,11 @@ class UserEnv:
                 monitor.__dict__ = state | {"needs_reset": False}
 
     def settings(self, name: str) -> list[Any]:
-        """An attribute of each world that has it, and can be asked."""
+        """An attribute of each of our envs that can be asked."""
         if self._is_remote and self.is_simulated:
             return self._ask("get_wrapper_attr", name)
-        return [getattr(env.unwrapped, name) for env in self.envs if hasattr(env.unwrapped, name)]
+        bases = (env.unwrapped for env in self.envs)
+        return [attrgetter(name)(base) for base in bases if isinstance(base, CameraEnv)]
 
     def reset(self, seed: int) -> np.ndarray:
         if not self.is_simulated:

@@ -1,6 +1,7 @@
 """Behaviour cloning and DAgger, from the task's expert or from recordings."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -8,18 +9,47 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from sim2real_envs.engine.kernels.threads import usable_cores
+from sim2real_envs.errors import UsageError
+
 from ...policies.bundle import Bundle
-from ..augment import disguise
+from ..augment import recolour_and_cover
 from ..export.convert import to_bundle
 from ..fit import fit, mixed_precision, require_memory, tensor
 from ..networks import ACTORS
 from ..run import Run
+from .learner import Checked, Demonstrations, Learner, Request
 from .recipes import ImitationRecipe
-from .rollouts import record_flights
+from .rollouts import record_rollouts
 
-Demonstrations = tuple[np.ndarray, np.ndarray]
-"""Observations, and the action for each."""
+_WORLDS = 64
 _SLIGHT_ERROR = 0.02
+
+
+class ImitationLearner(Learner[ImitationRecipe]):
+    """Fits a network to the expert's actions, or to those in a person's recordings."""
+
+    @classmethod
+    def check(cls, recipe: ImitationRecipe, request: Request) -> Checked[ImitationRecipe]:
+        needs_pixels = request.has_recordings or recipe.network != "small"
+        observation = request.observation_or("pixels" if needs_pixels else "masks")
+        idle = recipe.idle_keys(observation)
+        if request.has_recordings:
+            if observation != "pixels":
+                raise UsageError("recordings hold pictures, so the observation must be pixels")
+            unused = "frames", "memory", "wobble", "longest_steps"
+            idle |= dict.fromkeys(unused, "every frame comes from the recordings")
+        if observation != "pixels":
+            idle["disguise"] = f"it changes colour pictures, and the observation is {observation}"
+            if recipe.network != "small":
+                idle["network"] = f"only the small network learns from {observation}"
+            recipe = replace(recipe, network="small", disguise=False)
+        return Checked(recipe, observation, idle)
+
+    def learn(self) -> Bundle:
+        data = self.data
+        batches = [data.make_envs(_WORLDS, threads=usable_cores(), **v) for v in data.variants]
+        return _imitate(batches, self.recipe, self.run, data.demonstrations(batches[0]))
 
 
 class _Memory:
@@ -47,8 +77,8 @@ class _Memory:
         return rng.choice(rows, size, p=weights / weights.sum())
 
 
-def imitate(
-    batches: Sequence[Any], recipe: ImitationRecipe, run: Run, shown: Demonstrations | None = None
+def _imitate(
+    batches: Sequence[Any], recipe: ImitationRecipe, run: Run, shown: Demonstrations | None
 ) -> Bundle:
     """The expert drives the first round. The learner drives the rest, and the expert labels them.
 
@@ -71,21 +101,21 @@ def imitate(
             return network(tensor(batch)).float()
 
     @torch.no_grad()
-    def pilot(batch: np.ndarray) -> np.ndarray:
+    def actor(batch: np.ndarray) -> np.ndarray:
         return act(batch).cpu().numpy()
 
     def gather(rng: np.random.Generator, is_first: bool) -> None:
         for envs in batches:
-            flights = record_flights(
+            rollouts = record_rollouts(
                 envs,
                 -(-recipe.frames // len(batches)),
                 rng,
                 recipe.wobble,
-                None if is_first else pilot,
+                None if is_first else actor,
                 recipe.longest_steps,
             )
-            errors = np.abs(flights.piloted - flights.actions).mean(axis=1) + is_first
-            memory.add(flights.observations, flights.actions, errors)
+            errors = np.abs(rollouts.chosen - rollouts.actions).mean(axis=1) + is_first
+            memory.add(rollouts.observations, rollouts.actions, errors)
 
     # A resumed run gathers its frames afresh.
     def losses(rng: np.random.Generator) -> Iterator[torch.Tensor]:
@@ -97,7 +127,7 @@ def imitate(
                 rows = memory.draw(rng, recipe.batch, recipe.focus)
                 observations, wanted = memory.observations[rows], tensor(memory.actions[rows])
                 if recipe.disguise:
-                    disguise(observations, rng)
+                    recolour_and_cover(observations, rng)
                 actions = act(observations)
                 memory.errors[rows] = (actions.detach() - wanted).abs().mean(dim=1).cpu().numpy()
                 yield functional.smooth_l1_loss(actions, wanted, beta=recipe.squared_below)

@@ -1,13 +1,18 @@
-"""Each learner's settings, and the tuned values. `train --recipe KEY=VALUE` changes any of them."""
+"""Each learner's settings, and their defaults. `train --recipe KEY=VALUE` changes any of them."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sim2real_envs.errors import UsageError, check_choice, check_count, check_range
 
 
 @dataclass(frozen=True)
-class CueRecipe:
+class Recipe:
+    """A learner's settings. Each is a number, a bool, a string or a tuple, and has a default."""
+
+
+@dataclass(frozen=True)
+class CueRecipe(Recipe):
     """Learn a mask, then a waypoint from it. The defaults are ours; `RARA` holds the paper's."""
 
     network: str = "small"
@@ -57,6 +62,7 @@ class CueRecipe:
             raise UsageError("the triplet loss needs backgrounds: give a folder, or procedural")
 
 
+CUE = CueRecipe()
 RARA = CueRecipe(
     network="residual",
     world="white",
@@ -96,7 +102,7 @@ def _require_positive(recipe: Any, *names: str) -> None:
 
 
 @dataclass(frozen=True)
-class _ActionRecipe:
+class ActionRecipe(Recipe):
     """What the learners of actions share."""
 
     mask_noise: float = 0.0
@@ -104,9 +110,16 @@ class _ActionRecipe:
     letter_steps: int = 5_000
     """For the detective's reader."""
 
+    def idle_keys(self, observation: str) -> dict[str, str]:
+        """Why, for each of these keys that would have no effect with this observation."""
+        reason = f"the observation is {observation}, and not masks"
+        return {} if observation == "masks" else {"mask_noise": reason}
+
 
 @dataclass(frozen=True)
-class PpoRecipe(_ActionRecipe):
+class PpoRecipe(ActionRecipe):
+    """For proximal policy optimisation. `steps` counts those of all worlds together."""
+
     steps: int = 800_000
     worlds: int = 128
     rollout_steps: int = 32
@@ -139,7 +152,9 @@ class PpoRecipe(_ActionRecipe):
 
 
 @dataclass(frozen=True)
-class SacRecipe(_ActionRecipe):
+class SacRecipe(ActionRecipe):
+    """For soft actor-critic. `steps` counts those of all worlds together."""
+
     steps: int = 300_000
     worlds: int = 32
     updates_per_step: int = 2
@@ -185,7 +200,9 @@ class SacRecipe(_ActionRecipe):
 
 
 @dataclass(frozen=True)
-class ImitationRecipe(_ActionRecipe):
+class ImitationRecipe(ActionRecipe):
+    """For behaviour cloning and DAgger."""
+
     rounds: int = 1
     """One is behaviour cloning. More are DAgger."""
     frames: int = 100_000
@@ -204,7 +221,7 @@ class ImitationRecipe(_ActionRecipe):
     focus: float = 0.0
     """A frame is drawn in proportion to the learner's last error on it, to this power."""
     wobble: float = 0.6
-    """The largest disturbance to the actions flown."""
+    """The largest disturbance to the actions taken."""
     longest_steps: int = 250
     disguise: bool = False
     """Shift the pictures' colours, and cover patches."""
@@ -215,89 +232,5 @@ class ImitationRecipe(_ActionRecipe):
         check_count("batch", self.batch, 2)
 
 
-LEARNERS: dict[str, Any] = {
-    "dagger": ImitationRecipe(rounds=4, frames=30_000, steps=1_200, wobble=0.2),
-    "bc": ImitationRecipe(),
-    "ppo": PpoRecipe(),
-    "sac": SacRecipe(),
-}
-_DETECTIVE = ImitationRecipe(
-    rounds=40,
-    frames=17_280,
-    steps=900,
-    memory=120_000,
-    network="driver",
-    batch=96,
-    learning_rate=2e-3,
-    weight_decay=0.05,
-    squared_below=0.05,
-    focus=1.0,
-    wobble=0.35,
-    longest_steps=45,
-    disguise=True,
-)
-_PAPER_DETECTIVE = ImitationRecipe(
-    frames=25_000,
-    steps=8_000,
-    network="paper",
-    batch=32,
-    learning_rate=1e-3,
-    squared_below=2.0,
-    wobble=0.35,
-    longest_steps=45,
-)
-CAMPUS: dict[str, Any] = {
-    "ppo": PpoRecipe(
-        steps=3_500_000,
-        worlds=256,
-        batch=1024,
-        epochs=2,
-        learning_rate=6e-4,
-        gamma=0.97,
-        gae_lambda=0.9,
-        first_spread=0.3,
-        first_speed=0.8,
-        mask_noise=1.0,
-        street=True,
-    ),
-    "sac": SacRecipe(
-        steps=3_500_000,
-        worlds=128,
-        updates_per_step=1,
-        buffer_size=300_000,
-        batch=256,
-        learning_rate=1e-3,
-        gamma=0.98,
-        spread=0.25,
-        return_steps=6,
-        width=128,
-        mask_noise=1.0,
-        street=True,
-    ),
-}
-CAMPUS |= {algo: replace(LEARNERS[algo], mask_noise=1.0) for algo in ("bc", "dagger")}
-DETECTIVE = {"dagger": _DETECTIVE, "bc": _PAPER_DETECTIVE} | {
-    algo: LEARNERS[algo] for algo in ("ppo", "sac")
-}
-
-
-def changed(recipe: Any, changes: dict[str, Any]) -> Any:
-    """The recipe with a user's values, each checked against the type of the one it replaces."""
-    checked = {}
-    for name, value in changes.items():
-        current = getattr(
-            recipe, check_choice("a recipe's key", name, [f.name for f in fields(recipe)])
-        )
-        if isinstance(current, tuple):
-            value = tuple(value) if isinstance(value, list | tuple) else (value,)
-        elif isinstance(current, bool | str):
-            if type(value) is not type(current):
-                raise UsageError(f"{name} must be like {current!r}, got {value!r}")
-        else:
-            value = (
-                check_count(name, value, 0)
-                if isinstance(current, int)
-                else check_range(name, value, 0, 1e9)
-            )
-        checked[name] = value
-    return replace(recipe, **checked)
+PPO, SAC, BC = PpoRecipe(), SacRecipe(), ImitationRecipe()
+DAGGER = ImitationRecipe(rounds=4, frames=30_000, steps=1_200, wobble=0.2)

@@ -1,7 +1,8 @@
 """PPO and SAC, which are Stable-Baselines3's, with our small encoder and checkpoints."""
 
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 import torch
@@ -19,8 +20,11 @@ from ...policies.bundle import Bundle
 from ..export.convert import to_bundle
 from ..fit import DEVICE, require_memory, run_generator, training_seed
 from ..networks import SmallEncoder, street_layers
-from ..run import Run
+from ..run import Parts, Run
+from .learner import Checked, Learner, Request
 from .recipes import PpoRecipe, SacRecipe
+
+RlRecipe = TypeVar("RlRecipe", bound=PpoRecipe | SacRecipe)
 
 
 class SmallExtractor(BaseFeaturesExtractor):
@@ -42,30 +46,119 @@ class SmallExtractor(BaseFeaturesExtractor):
         return self.layers(observations)
 
 
-def reinforce(make_envs: Callable[..., Any], recipe: PpoRecipe | SacRecipe, run: Run) -> Bundle:
-    envs = make_envs(recipe.worlds, threads=usable_cores())
-    if envs.num_envs != recipe.worlds:  # a Unity scene's own number
-        recipe = recipe.for_worlds(envs.num_envs)
-    model: Any = (
-        _ppo(envs, recipe, run) if isinstance(recipe, PpoRecipe) else _sac(envs, recipe, run)
-    )
-    model.set_logger(Logger(None, [_TensorBoard(run)]))
-    phase, parts = type(model).__name__.lower(), _parts(model)
-    start = model.num_timesteps = run.restore(phase, parts)
-    if isinstance(model, SAC) and model.replay_buffer is not None:
-        buffer, rows = model.replay_buffer, start // recipe.worlds
+class _RlLearner(Learner[RlRecipe]):
+    """Learns actions from reward."""
+
+    needs_expert = False
+    phase: ClassVar[str]
+    log_interval: ClassVar[int]
+
+    @classmethod
+    def check(cls, recipe: RlRecipe, request: Request) -> Checked[RlRecipe]:
+        observation = request.observation_or("masks")
+        idle = recipe.idle_keys(observation)
+        if observation == "waypoints":
+            idle["street"] = "it is an encoder of pictures, and the observation is waypoints"
+        return Checked(recipe, observation, idle)
+
+    def learn(self) -> Bundle:
+        envs = self.data.make_envs(self.recipe.worlds, threads=usable_cores())
+        if envs.num_envs != self.recipe.worlds:  # an external back end may have its own number
+            self.recipe = cast(RlRecipe, self.recipe.for_worlds(envs.num_envs))
+        run, steps, model = self.run, self.recipe.steps, self.make_model(envs)
+        model.set_logger(Logger(None, [_TensorBoard(run)]))
+        parts = self._parts(model)
+        start = run.restore(self.phase, parts)
+        self._go_to(model, start)
+        if start < steps:
+            model.env.seed(training_seed(run_generator(run, self.phase, start)))
+            with run.phase(self.phase, parts, start, steps) as reached:
+                callback = _BetweenUpdates(reached)
+                model.learn(steps - start, callback, self.log_interval, reset_num_timesteps=False)
+        return to_bundle(model, envs)
+
+    @abstractmethod
+    def make_model(self, envs: Any) -> Any:
+        """SB3's model for these envs, untrained."""
+
+    @abstractmethod
+    def _parts(self, model: Any) -> Parts:
+        """What its checkpoint holds."""
+
+    def _go_to(self, model: Any, step: int) -> None:
+        model.num_timesteps = step
+
+
+class PpoLearner(_RlLearner[PpoRecipe]):
+    """Proximal policy optimisation."""
+
+    phase, log_interval = "ppo", 1  # rollouts
+
+    def make_model(self, envs: Any) -> PPO:
+        recipe = self.recipe
+        rollout_bytes = (
+            recipe.worlds * recipe.rollout_steps * envs.single_observation_space.low.nbytes
+        )
+        require_memory("a rollout", 2 * rollout_bytes, "rollout_steps")
+        shared = _shared(envs, recipe, self.run, log_std_init=float(np.log(recipe.first_spread)))
+        model: Any = PPO(
+            n_steps=recipe.rollout_steps,
+            n_epochs=recipe.epochs,
+            target_kl=recipe.target_kl,
+            gae_lambda=recipe.gae_lambda,
+            **shared,
+        )
+        model.policy.action_net.bias.data[0] = recipe.first_speed
+        return model
+
+    def _parts(self, model: Any) -> Parts:
+        return {"policy": model.policy, "optimiser": model.policy.optimizer}
+
+
+class SacLearner(_RlLearner[SacRecipe]):
+    """Soft actor-critic. Its checkpoint holds the replay buffer."""
+
+    phase, log_interval = "sac", 200  # episodes
+
+    def make_model(self, envs: Any) -> SAC:
+        recipe = self.recipe
+        # Two observations, the action, and a float32 each for the reward, the ending and a time-out.
+        row_bytes = (
+            2 * envs.single_observation_space.low.nbytes + envs.single_action_space.low.nbytes + 12
+        )
+        require_memory("the replay buffer", recipe.buffer_size * row_bytes, "buffer_size")
+        console.print(f"replay buffer: {recipe.buffer_size * row_bytes / 1e6:,.0f} MB")
+        shared, axes = _shared(envs, recipe, self.run), envs.single_action_space.shape[0]
+        shared["policy_kwargs"]["net_arch"] = {
+            "pi": shared["policy_kwargs"]["net_arch"],
+            "qf": [recipe.width] * recipe.critic_layers,
+        }
+        return SAC(
+            buffer_size=recipe.buffer_size,
+            learning_starts=recipe.random_steps,
+            gradient_steps=recipe.updates_per_step,
+            train_freq=recipe.steps_per_update,
+            n_steps=recipe.return_steps,
+            tau=recipe.tau,
+            ent_coef=f"auto_{recipe.first_entropy_weight}",
+            target_entropy=axes * float(np.log(recipe.spread * np.sqrt(2 * np.pi * np.e))),
+            **shared,
+        )
+
+    def _parts(self, model: Any) -> Parts:
+        buffer = vars(model.replay_buffer).items()
+        return {f"replay_{name}": a for name, a in buffer if isinstance(a, np.ndarray)} | {
+            "policy": model.policy,
+            "actor_optimiser": model.actor.optimizer,
+            "critic_optimiser": model.critic.optimizer,
+            "entropy": model.log_ent_coef,
+            "entropy_optimiser": model.ent_coef_optimizer,
+        }
+
+    def _go_to(self, model: Any, step: int) -> None:
+        super()._go_to(model, step)
+        buffer, rows = model.replay_buffer, step // self.recipe.worlds
         buffer.pos, buffer.full = rows % buffer.buffer_size, rows >= buffer.buffer_size
-    if start < recipe.steps:
-        model.env.seed(training_seed(run_generator(run, phase, start)))
-        with run.phase(phase, parts, start, recipe.steps) as reached:
-            log_interval = 1 if isinstance(model, PPO) else 200  # rollouts, or else episodes
-            model.learn(
-                recipe.steps - start,
-                _BetweenUpdates(reached),
-                log_interval,
-                reset_num_timesteps=False,
-            )
-    return to_bundle(model, envs)
 
 
 def _shared(
@@ -94,63 +187,6 @@ def _shared(
         | {"net_arch": [recipe.width] * (1 if is_picture else 2)}
         | extractor
         | policy_keywords,
-    }
-
-
-def _ppo(envs: Any, recipe: PpoRecipe, run: Run) -> PPO:
-    rollout_bytes = recipe.worlds * recipe.rollout_steps * envs.single_observation_space.low.nbytes
-    require_memory("a rollout", 2 * rollout_bytes, "rollout_steps")
-    shared = _shared(envs, recipe, run, log_std_init=float(np.log(recipe.first_spread)))
-    model: Any = PPO(
-        n_steps=recipe.rollout_steps,
-        n_epochs=recipe.epochs,
-        target_kl=recipe.target_kl,
-        gae_lambda=recipe.gae_lambda,
-        **shared,
-    )
-    model.policy.action_net.bias.data[0] = recipe.first_speed
-    return model
-
-
-def _sac(envs: Any, recipe: SacRecipe, run: Run) -> SAC:
-    # Two observations, the action, and a float32 each for the reward, the ending and a time-out.
-    row_bytes = (
-        2 * envs.single_observation_space.low.nbytes + envs.single_action_space.low.nbytes + 12
-    )
-    require_memory("the replay buffer", recipe.buffer_size * row_bytes, "buffer_size")
-    console.print(f"replay buffer: {recipe.buffer_size * row_bytes / 1e6:,.0f} MB")
-    shared, axes = _shared(envs, recipe, run), envs.single_action_space.shape[0]
-    shared["policy_kwargs"]["net_arch"] = {
-        "pi": shared["policy_kwargs"]["net_arch"],
-        "qf": [recipe.width] * recipe.critic_layers,
-    }
-    return SAC(
-        buffer_size=recipe.buffer_size,
-        learning_starts=recipe.random_steps,
-        gradient_steps=recipe.updates_per_step,
-        train_freq=recipe.steps_per_update,
-        n_steps=recipe.return_steps,
-        tau=recipe.tau,
-        ent_coef=f"auto_{recipe.first_entropy_weight}",
-        target_entropy=axes * float(np.log(recipe.spread * np.sqrt(2 * np.pi * np.e))),
-        **shared,
-    )
-
-
-def _parts(model: Any) -> dict[str, Any]:
-    if isinstance(model, PPO):
-        return {"policy": model.policy, "optimiser": model.policy.optimizer}
-    replay = {
-        f"replay_{name}": a
-        for name, a in vars(model.replay_buffer).items()
-        if isinstance(a, np.ndarray)
-    }
-    return replay | {
-        "policy": model.policy,
-        "actor_optimiser": model.actor.optimizer,
-        "critic_optimiser": model.critic.optimizer,
-        "entropy": model.log_ent_coef,
-        "entropy_optimiser": model.ent_coef_optimizer,
     }
 
 

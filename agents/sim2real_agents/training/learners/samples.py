@@ -1,4 +1,4 @@
-"""Batches of pictures and masks for the first stage of training."""
+"""Batches of pictures and masks for the first phase of training."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from .. import augment
 from ..augment import Rng
 from ..fit import training_seed
 from .recipes import CueRecipe
-from .rollouts import Flights
+from .rollouts import Rollouts
 
 Frame = tuple[np.ndarray, np.ndarray]
 """An RGB picture, and its `uint8` mask of 0 and 1."""
@@ -25,14 +25,14 @@ def fresh_frames(envs: Any, rng: Rng) -> Iterator[Frame]:
         yield from zip(envs.reset()[0], envs.unwrapped.draw("labels"), strict=True)
 
 
-def shuffled_frames(flights: Flights, rng: Rng) -> Iterator[Frame]:
+def shuffled_frames(rollouts: Rollouts, rng: Rng) -> Iterator[Frame]:
     """Each frame once an epoch. Neighbours in the stream lie far apart in the data set."""
     last = -_TRIPLET_GAP_FRAMES
     while True:
-        for index in rng.permutation(len(flights.masks)):
+        for index in rng.permutation(len(rollouts.masks)):
             if abs(index - last) >= _TRIPLET_GAP_FRAMES:
                 last = index
-                yield flights.observations[index], flights.masks[index]
+                yield rollouts.observations[index], rollouts.masks[index]
 
 
 class Sampler:

@@ -114,6 +114,7 @@ def confusion(
 
 
 def plot_confusion(counts: np.ndarray) -> Figure:
+    """A picture of what `confusion` counts, with each mistake's count in red."""
     figure = Figure((8, 8), layout="constrained")
     axes, ticks = figure.subplots(), (range(len(counts)), list(plate.ALPHABET))
     axes.imshow(np.log1p(counts), cmap="Blues")

@@ -1,90 +1,69 @@
-"""What training does differently for each task. A user's own task gets the plain `Plan`."""
+"""How a task is trained, unless its `Task.training` names a subclass of this."""
 
+import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from sim2real_envs import Camera
-from sim2real_envs.campus.scenery.surfaces import CLASSES
-from sim2real_envs.detective.course import EDITIONS
-from sim2real_envs.engine.vehicles.robot import find_robot
+from sim2real_envs import Camera, Task
 from sim2real_wrappers.stages.mask_noise import Noise
 from sim2real_wrappers.stages.segmentation import Segmentation
 from sim2real_wrappers.stages.stack import Stack
-from sim2real_wrappers.stages.stage import AnyEnv, attach
+from sim2real_wrappers.stages.stage import Stage
 from sim2real_wrappers.stages.waypoints import Waypoints
 
 from ...policies.bundle import Bundle
-from ..learners import recipes
+from ..learners.recipes import ActionRecipe, Recipe
 from ..run import Run
-from .detective import driver_cameras, with_reader
 
-OBSERVATIONS = ("masks", "waypoints", "pixels")
 View = tuple[dict[str, Any], Camera | None]
 """The env's keywords for its camera, and any camera that its picture is shrunk to."""
 
 
-class Plan:
-    recipes: ClassVar[Mapping[str, Any]] = recipes.LEARNERS
-    """By algorithm. The first is the default."""
+class TaskTraining:
+    """A task's default training: its algorithms, their recipes, and the envs that they learn in."""
+
+    algos: ClassVar[Sequence[str]] = "dagger", "bc", "ppo", "sac"
+    """Those in the table of learners that can learn it. The first is the default."""
+    recipes: ClassVar[Mapping[str, Recipe]] = {}
+    """By algorithm, where it has tuned its own."""
     keywords: ClassVar[Mapping[str, Any]] = {}
     """For every env that it trains in."""
     variants: ClassVar[Sequence[Mapping[str, Any]]] = ({},)
     """The keywords of each batch that imitation learns from."""
-    masks: ClassVar[Mapping[str, Any]] = {"size": (25, 25)}
-    episodes = 200
+    episodes: ClassVar[int] = 200
     """Of the closing evaluation."""
+    reported: ClassVar[Sequence[str]] = ()
+    """The keys that `finished` adds to a bundle's origin, for a run's results to repeat."""
 
-    def view(self, observation: str | None, recipe: Any, keywords: dict[str, Any]) -> View:
+    def __init__(self, task: type[Task]) -> None:
+        self.task = task
+
+    def idle_keys(self, observation: str | None) -> dict[str, str]:
+        """Why, for each key of a recipe that would have no effect on this task."""
+        return {"letter_steps": f"the {self.task.name} task has no reader to train"}
+
+    def view(self, observation: str | None, recipe: Recipe, keywords: Mapping[str, Any]) -> View:
+        """The camera to train with, where the user gives these keywords."""
         return {"image_size": (64, 64)} if observation == "pixels" else {}, None
 
-    def observed(self, envs: AnyEnv, observation: str | None, recipe: Any) -> AnyEnv:
-        """Behind the stages that the bundle will hold."""
-        if observation == "waypoints":
-            return attach(attach(envs, Waypoints()), Stack(4))
-        if observation != "masks":
-            return envs
-        envs = attach(attach(envs, Segmentation(encoding="grey", **self.masks)), Stack(2))
-        return attach(envs, Noise(recipe.mask_noise)) if recipe.mask_noise else envs
+    def masks(self) -> Segmentation:
+        """The stage that turns labels into the masks that an actor learns from."""
+        return Segmentation(encoding="grey", size=(25, 25))
 
-    def finished(self, bundle: Bundle, recipe: Any, run: Run) -> Bundle:
+    def stages(self, observation: str | None, recipe: Recipe) -> list[Stage]:
+        """Those that turn the env's picture into the observation, in order."""
+        if observation == "waypoints":
+            return [Waypoints(), Stack(4)]
+        if observation != "masks":
+            return []
+        strength = recipe.mask_noise if isinstance(recipe, ActionRecipe) else 0
+        return [self.masks(), Stack(2), *([Noise(strength)] if strength else [])]
+
+    def finished(self, bundle: Bundle, recipe: Recipe, run: Run) -> Bundle:
+        """The learner's bundle, with anything more that the task needs."""
         return bundle
 
 
-class _Line(Plan):
-    recipes = {"cue": recipes.CueRecipe(), "rara": recipes.RARA} | recipes.LEARNERS
-
-
-class _Campus(Plan):
-    recipes = recipes.CAMPUS
-    keywords: ClassVar = {"maps": 200, "reward": "coached"}
-    # Road, then the rest of the ground and scenery, then what stands in the way: an average of two
-    # neighbours is never safer than both.
-    masks: ClassVar = {
-        "size": (32, 48),
-        "greys": [{"road": 0, "bike": 255, "car": 255, "person": 255}.get(n, 128) for n in CLASSES],
-    }
-
-    def view(self, observation: str | None, recipe: Any, keywords: dict[str, Any]) -> View:
-        """Masks are drawn larger and shrunk, so that a segmenter can later supply them."""
-        return {"image_size": (64, 64) if observation == "pixels" else (64, 96)}, None
-
-
-class _Detective(Plan):
-    recipes = recipes.DETECTIVE
-    keywords: ClassVar = {"start": "anywhere"}
-    variants: ClassVar = [{"edition": edition} for edition in EDITIONS]
-    episodes = 32  # a reader's large pictures take far longer
-
-    def view(self, observation: str | None, recipe: Any, keywords: dict[str, Any]) -> View:
-        if observation != "pixels" or keywords.keys() & {"cameras", "image_size"}:
-            return super().view(observation, recipe, keywords)
-        robot = find_robot(keywords.get("robot", "enph353"))
-        drawn, shrunk = driver_cameras(robot, getattr(recipe, "network", ""))
-        return {"cameras": drawn}, shrunk
-
-    def finished(self, bundle: Bundle, recipe: Any, run: Run) -> Bundle:
-        return with_reader(bundle, run, recipe.letter_steps)
-
-
-def plan_for(task: str) -> Plan:
-    return {"line": _Line, "campus": _Campus, "detective": _Detective}.get(task, Plan)()
+def training_of(task: type[Task]) -> TaskTraining:
+    """The default training that a task names."""
+    return pkgutil.resolve_name(task.training)(task)

@@ -43,13 +43,13 @@ Episode = dict[str, Any]
 class Recorder:
     """Adds takes to a new or existing recording. Nothing is written before the first frame."""
 
-    def __init__(self, folder: Path, env: AnyEnvEnv) -> None:
+    def __init__(self, folder: Path, env: AnyEnv) -> None:
         base = camera_env(env)
         folder = folder.expanduser().resolve()  # Minari doubles a relative path
         height, width = base.camera.size
         camera = base.camera.resized((max(16, round(height * _WIDTH_PX / width)), _WIDTH_PX))
         self._folder, self._camera, self._actions = folder, camera, env.action_space
-        described = {
+        described: dict[str, Any] = {
             "task": base.task_type.name,
             "camera": asdict(camera),
             "control": base.control,

@@ -16,6 +16,7 @@ from sim2real_agents import Bundle, Policy, load_policy
 from sim2real_agents.jobs.progress import console
 from sim2real_agents.jobs.stopping import stoppable
 from sim2real_agents.jobs.workers import Workers
+from sim2real_envs import TASKS
 from sim2real_envs.command_line import command_line
 from sim2real_envs.engine.backends import is_simulated
 from sim2real_envs.errors import UsageError, import_extra
@@ -50,6 +51,12 @@ def run_folder(out: Path | None, resume: bool, stem: str) -> Path:
     return out or new_name(stem)
 
 
+def check_task(given: str, own: str) -> None:
+    """Refuse a `--task` that a bundle would ignore. `line` is the default, and a file registers."""
+    if given not in (PolicyCommand.task, own) and given in TASKS:
+        raise UsageError(f"--task {given} would do nothing, because this policy is for {own}")
+
+
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:
     """The values of an option that takes KEY=VALUE."""
     values = {}
@@ -76,6 +83,9 @@ class RosOptions:
 
     ros_arguments: tyro.conf.Suppress[tuple[str, ...]] = ()
 
+    def remap(self, arguments: list[str]) -> None:
+        self.ros_arguments = tuple(arguments)
+
 
 @dataclass(kw_only=True)
 class Command:
@@ -92,7 +102,7 @@ class Command:
     def prepare(self, for_ros: list[str]) -> None:
         """Called before `run`, with the arguments that were meant for ROS."""
         if isinstance(self, RosOptions):
-            self.ros_arguments = tuple(for_ros)
+            self.remap(for_ros)
         elif for_ros:
             raise UsageError(f"{for_ros[0]} is for ROS, which this command does not use")
 
@@ -147,7 +157,9 @@ class PolicyCommand(EnvCommand):
     """An ONNX file, or a policy that has a segmenter, whose masks to act on; or truth."""
 
     def load(self) -> Policy:
-        return load_policy(self.policy, self.task, self.segmenter)
+        policy = load_policy(self.policy, self.task, self.segmenter)
+        check_task(self.task, policy.task)
+        return policy
 
     def load_to_score(self) -> Policy:
         """Scores compare only in the usual conditions, so say where training's were others."""

@@ -5,6 +5,7 @@ from PIL import Image
 from checkout import ROOT
 from sim2real_benchmarks import speed, transfer
 from sim2real_benchmarks.common import manual, timing
+from sim2real_envs import TASKS
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 
@@ -18,7 +19,7 @@ def test_the_page_of_figures_is_what_the_stored_results_give():
 def test_speeds_name_their_pictures_their_machine_and_their_command(cli, tmp_path, monkeypatch):
     interfaces, quick = speed._interfaces, ("one env", "batch of 64", "WaypointObservation")
     monkeypatch.setattr(speed, "_interfaces", lambda t: {k: interfaces(t)[k] for k in quick})
-    monkeypatch.setattr(speed, "_TASKS", ["line"])
+    monkeypatch.setattr(speed, "TASKS", {"line": TASKS["line"]})
     monkeypatch.setattr(speed, "_BATCH_SIZES", [(32, 48)])
     monkeypatch.setattr(speed, "_COMMANDS", {"help": speed._COMMANDS["sim2real --help"]})
     monkeypatch.setattr(speed, "find_spec", lambda _: None)
@@ -50,7 +51,7 @@ def test_the_shipped_policies_are_evaluated(cli, tmp_path, one_process):
 def test_transfer_stresses_each_abstraction(
     cli, tmp_path, monkeypatch, one_process, short_episodes
 ):
-    monkeypatch.setattr(transfer, "_DIALS", {"plain": 0.0})
+    monkeypatch.setattr(transfer, "_RANDOMIZE", {"plain": 0.0})
     rows = cli("bench", "transfer", "--budget", "smoke", "--out", tmp_path)["tables"][0]["rows"]
     assert [row["policy"] for row in rows] == ["pixels, plain", "masks, plain", "waypoints, plain"]
     assert {row["stressed"] for row in rows} == {"0 of 28"}  # two steps teach nothing

@@ -21,7 +21,7 @@ from sim2real_envs.errors import (
 from sim2real_envs.registry import task_type
 from sim2real_envs.settings import Table
 
-from ..options import Assignments, parse_assignments
+from ..options import Assignments, check_task, parse_assignments
 from ..robot_options import SIMULATED, BridgeOptions, RobotCommand
 
 
@@ -70,6 +70,7 @@ class Deploy(RobotCommand, BridgeOptions):
 
     def _deploy(self, view: View | None) -> dict[str, Any]:
         policy = load_policy(self.policy, self.task, self.segmenter)
+        check_task(self.task, policy.task)
         bundle = policy if isinstance(policy, Bundle) else None
         given = parse_assignments(self.set)
         ours = ["rate_hz"] if bundle else ["rate_hz", "control", "image_size"]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import tyro
 
-from sim2real_agents.policies.bundle import MANIFEST
+from sim2real_agents.policies.bundle_files import MANIFEST
 from sim2real_agents.policies.loading import load_bundle
 from sim2real_bridges.profile import check_cameras, load_profile
 from sim2real_bridges.recordings.inputs import UnknownKindError, describe

@@ -13,7 +13,7 @@ from sim2real_agents.policies.loading import load_bundle
 from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs.registry import find_task
 
-from ..options import Command
+from ..options import Command, check_task
 
 
 @dataclass(kw_only=True)
@@ -37,12 +37,14 @@ class Segment(Command):
 
     def run(self) -> dict[str, Any]:
         is_network = self.policy.lower().endswith(".onnx")
+        task = find_task(self.task) if is_network else load_bundle(self.policy).task
+        check_task(self.task, task)
         with stoppable():
             return segment_files(
                 load_segmenter(self.segmenter or self.policy),
                 outside(self.out, self.input, named_pictures(self.input, self.topic)),
                 self.out,
                 self.labels,
-                find_task(self.task) if is_network else load_bundle(self.policy).task,
+                task,
                 f"{self.input.resolve()} {self.topic or ''}".strip(),
             )

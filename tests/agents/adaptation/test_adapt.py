@@ -23,6 +23,7 @@ TINY = {"teacher_rows": 6, "source_views": 12, "target_views": 3, "teacher_steps
 OPTIONS = [
     word
     for key, value in (TINY | {"steps": 4, "batch": 2, "scales": 1}).items()
+    if key != "target_views"
     for word in ("--recipe", f"{key}={value}")
 ]
 
@@ -158,6 +159,9 @@ def test_bad_input_is_refused_before_anything_is_written(cli_error, streets, tmp
     assert "either INPUT" in error()
     assert "class ids" in error(video, "--labels", tmp_path / "labels")
     assert "campus policy" in error(video, "--policy", "line")
+    assert "target_views would do nothing" in error(video, "--recipe", "target_views=3")
+    assert "snap would do nothing" in error("--source-only", "--recipe", "snap=false")
+    assert "--topic would do nothing" in error("--source-only", "--topic", "/camera")
     assert "neither GTA5" in error(video, "--source", tmp_path)
     for role in "teacher", "student":
         assert "cannot get the backbone" in error(video, "--recipe", f"{role}=local-dir:{tmp_path}")

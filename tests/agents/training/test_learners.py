@@ -15,10 +15,11 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sim2real_agents import evaluate, load_policy, to_bundle
+from sim2real_agents.training.data import PlannedData
 from sim2real_agents.training.export.graphs import Function, to_onnx
-from sim2real_agents.training.job import Job
-from sim2real_agents.training.learners.rl import _ppo, _sac
+from sim2real_agents.training.job import Job, plan_for
 from sim2real_agents.training.networks import Regressor
+from sim2real_agents.training.run import Run
 from sim2real_envs import TASKS, UsageError
 from sim2real_wrappers import (
     FrameStack,
@@ -167,13 +168,14 @@ def test_a_known_mask_reaches_the_first_layer_from_0_to_1_with_channels_first(
     algo, tmp_path, capfd
 ):
     changes = {"ppo": {"worlds": 2, "batch": 8}, "sac": {"worlds": 2, "buffer_size": 10_000}}
-    job = Job("line", algo, changes=changes.get(algo, {}))
-    envs, mask, seen = job.make_envs(2), np.zeros((25, 25, 2), np.uint8), []
+    plan = plan_for(Job("line", algo, changes=changes.get(algo, {})))
+    data = PlannedData(plan)
+    envs, mask, seen = data.make_envs(2), np.zeros((25, 25, 2), np.uint8), []
     mask[3, 7, 1] = 255
     if algo == "bc":
         network = Regressor(mask.shape, 4).eval()
     else:
-        model = {"ppo": _ppo, "sac": _sac}[algo](envs, job.recipe, job.open_run(tmp_path))
+        model = plan.learner(plan.recipe, data, Run(tmp_path, plan.settings())).make_model(envs)
         network = model.policy
     for layer in network.modules():
         if isinstance(layer, torch.nn.Conv2d):
@@ -188,7 +190,7 @@ def test_a_known_mask_reaches_the_first_layer_from_0_to_1_with_channels_first(
 
 
 def test_training_evaluation_and_raw_frames_give_one_policy_input():
-    trained_in = Job("line", "ppo").make_envs(1)
+    trained_in = PlannedData(plan_for(Job("line", "ppo"))).make_envs(1)
     network = torch.nn.Sequential(torch.nn.Flatten(), Function(lambda x: x[:, :4] / 255))
     bundle, adapter = to_bundle(network, trained_in), SB3VecEnv(trained_in)
     env, raw, stages = bundle.make_env(), gym.make(LINE), stages_of(bundle.make_env())

@@ -11,21 +11,22 @@ from PIL import Image
 from sim2real_agents.evaluation.masks import iou
 from sim2real_agents.policies.onnx_model import Segmenter
 from sim2real_agents.training.job import Job
-from sim2real_agents.training.learners.cue import CueLearner, mask_loss
+from sim2real_agents.training.learners.cue import mask_loss
 from sim2real_agents.training.learners.rara import RaraMaskNetwork, rara_head
 from sim2real_agents.training.learners.recipes import RARA
 from sim2real_agents.training.learners.samples import Sampler, shuffled_frames
+from sim2real_benchmarks.common.models import cue_learner
 from sim2real_envs import TASKS
 
 
 def learner_in(folder, **changes):
-    job = Job("line", "rara", changes={"white_frames": 400} | changes)
-    return CueLearner(job.make_envs, job.recipe, job.open_run(folder))
+    return cue_learner(Job("line", "rara", changes={"white_frames": 400} | changes), folder)
 
 
 @pytest.fixture(scope="module")
 def white(tmp_path_factory):
-    return learner_in(tmp_path_factory.mktemp("white")).white_flights
+    with learner_in(tmp_path_factory.mktemp("white")) as learner:
+        return learner.frames.white
 
 
 def test_the_network_has_the_papers_size():
@@ -58,7 +59,7 @@ def test_cross_entropy_weighs_the_line_nine_to_one():
 
 def test_the_white_world_holds_pictures_masks_waypoints_and_velocities(white):
     training, validation = white
-    assert not set(training.flight) & set(validation.flight)
+    assert not set(training.episode) & set(validation.episode)
     np.testing.assert_array_equal((training.observations < 255).any(axis=3), training.masks)
     assert np.median(np.linalg.norm(training.waypoints, axis=1)) == pytest.approx(0.5, abs=0.02)
     assert np.corrcoef(training.waypoints[:, 1], training.velocities[:, 3])[0, 1] > 0.9
@@ -100,9 +101,9 @@ def test_the_papers_network_learns_masks_and_is_deployed_with_even_brightness(tm
     speckles = np.random.default_rng(0).integers(80, 200, (32, 32), np.uint8)
     Image.fromarray(speckles).save(tmp_path / "floor.png")
     changes = {"mask_steps": 300, "crop_px": 48, "triplet_weight": 0, "backgrounds": str(tmp_path)}
-    learner = learner_in(tmp_path / "run", **changes)
-    learner.learn_masks()
-    segmenter, frames = Segmenter(learner.segmenter()), learner.validation_flights(8)
+    with learner_in(tmp_path / "run", **changes) as learner:
+        learner.learn_masks()
+        segmenter, frames = Segmenter(learner.segmenter()), learner.frames.validation(8)
     pairs = zip(segmenter(frames.observations), frames.masks, strict=True)
     assert np.median([iou(found == 1, true == 1) for found, true in pairs]) > 0.6
     even = frames.observations // 2 * 2
@@ -143,3 +144,8 @@ def test_both_tables_run_from_start_to_finish(cli, tmp_path, one_process, short_
     rows = {row["model"]: row for row in cli("bench", "line-flight", *options)["tables"][0]["rows"]}
     assert rows["Ours, shipped"]["online_rmse"] < 0.015 < rows["DS"]["online_rmse"]
     assert len(list((tmp_path / "out").glob("*.png"))) == 2
+    first, second = (
+        (tmp_path / "out" / "models" / name / "checkpoints" / "masks.safetensors").read_bytes()
+        for name in ("ds-with-tl", "ds-with-tl-and-velocities")
+    )
+    assert first == second

@@ -70,7 +70,7 @@ def _require_separate_rows(actor: Model, space: gym.spaces.Box) -> None:
 
 def _own_env(bundle: Bundle, like: UserEnv, count: int) -> Any:
     """The bundle around a new simulator, which has the keywords and the camera of `like`."""
-    keywords: dict[str, Any] = next(iter(like.settings("task_keywords")), {})
+    keywords = like.settings("task_keywords")[0] if like.is_simulated else {}
     keywords = keywords | {"robot": bundle.robot, "cameras": like.camera}
     env = bundle.wrap(gym.make_vec(TASKS[bundle.task], count, **keywords))
     if like.layer != env.unwrapped.layer:

@@ -1,7 +1,7 @@
 """The two networks that can learn a cue, each with the head that suits it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,13 +30,13 @@ _PAPER_BRIGHTNESS = 140 / 255
 class CueModel(ABC):
     """A mask network, and how a head is put on it, trained and run."""
 
-    network_type: ClassVar[Callable[[bool], Any]]
+    network_type: ClassVar[type[SmallMaskNetwork | RaraMaskNetwork]]
     episodes: ClassVar[int | None] = None
     """Of the closing evaluation, where the task's own number would take too long."""
 
     def __init__(self, recipe: CueRecipe, frames: CueFrames) -> None:
         self._recipe, self._frames = recipe, frames
-        self.network = type(self).network_type(recipe.deep_supervision)
+        self.network = self.network_type(recipe.deep_supervision)
 
     def prepare(self, pictures: torch.Tensor) -> torch.Tensor:
         """What the trained network is given."""

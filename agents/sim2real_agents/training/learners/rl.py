@@ -122,7 +122,7 @@ class SacLearner(_RlLearner[SacRecipe]):
 
     def make_model(self, envs: Any) -> SAC:
         recipe = self.recipe
-        # Two observations, the action, and a float32 each for the reward, the ending and a time-out.
+        # Two observations, the action, and a float32 each for reward, ending and time-out.
         row_bytes = (
             2 * envs.single_observation_space.low.nbytes + envs.single_action_space.low.nbytes + 12
         )

@@ -105,6 +105,7 @@ def _masked(envs: VectorEnv, segmenter: Segmenter | None = None) -> VectorEnv:
 class _Residual(CueModel):
     """RARA's. The head sees block 4's features."""
 
+    network: RaraMaskNetwork
     network_type, episodes = RaraMaskNetwork, 16
 
     def new_head(self, outputs: int) -> nn.Module:

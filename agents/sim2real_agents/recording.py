@@ -48,7 +48,7 @@ class Recorder:
         folder = folder.expanduser().resolve()  # Minari doubles a relative path
         height, width = base.camera.size
         camera = base.camera.resized((max(16, round(height * _WIDTH_PX / width)), _WIDTH_PX))
-        self._folder, self._camera, self._actions = folder, camera, env.action_space
+        self._folder, self._camera, self._actions = folder, camera, env.unwrapped.action_space
         described: dict[str, Any] = {
             "task": base.task_type.name,
             "camera": asdict(camera),

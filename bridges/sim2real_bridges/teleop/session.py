@@ -149,7 +149,7 @@ def teleoperate(
     with closed_on_failure(env):
         check_range("expo", expo, 0, 1)
         seeds, base = count(check_count("seed", seed, 0, 2**62)), camera_env(env)
-        recorder = Recorder(out, base)
+        recorder = Recorder(out, env)
     # The env closes first, so that a robot does not wait for the last take to be saved.
     with contextlib.closing(recorder), env, terminate_as_interrupt():
         session = Session(env, policy, recorder, seeds)

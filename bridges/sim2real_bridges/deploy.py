@@ -9,15 +9,15 @@ import numpy as np
 from rich.live import Live
 
 from sim2real_agents import Policy
-from sim2real_agents.evaluation.video import annotate
+from sim2real_agents.evaluation.overlay import annotate
 from sim2real_agents.jobs.progress import console
 from sim2real_envs.errors import UsageError
 from sim2real_wrappers.stages.clues import Clues
 from sim2real_wrappers.stages.stage import find_stage
 
 from .robot.bridge import RobotBridge
-from .robot.waiting import terminate_as_interrupt
 from .view.server import View
+from .waiting import terminate_as_interrupt
 
 _USUAL_HEIGHT_M = 1.0  # only for drawing a waypoint on the floor
 _REMEMBERED_STEPS = 100_000

@@ -6,7 +6,7 @@ from PIL import Image
 
 from checkout import ROOT
 from sim2real_agents.evaluation.masks import iou
-from sim2real_agents.evaluation.video import read_video
+from sim2real_agents.videos import read_video
 from sim2real_envs import TASKS
 
 

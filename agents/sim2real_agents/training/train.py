@@ -12,10 +12,11 @@ from sim2real_envs.errors import check_count
 from sim2real_envs.files import write_json
 
 from ..evaluation.episodes import EVALUATION_SEED, evaluate
-from ..evaluation.video import env_to_film, film, write_video
+from ..evaluation.video import env_to_film, film
 from ..jobs.folders import claimed
 from ..policies.assets import asset_settings, copy_assets
 from ..policies.bundle import Bundle
+from ..videos import write_video
 from .data import PlannedData
 from .job import Job, Plan, plan_for
 from .run import Run, stored_settings

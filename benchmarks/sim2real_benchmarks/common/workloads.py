@@ -12,7 +12,7 @@ from PIL import Image
 import sim2real_wrappers
 from sim2real_agents import load_policy, load_segmenter
 from sim2real_agents.evaluation.masks import segment_files
-from sim2real_agents.evaluation.video import write_video
+from sim2real_agents.videos import write_video
 from sim2real_bridges.recordings.inputs import named_pictures
 from sim2real_envs import TASKS
 

@@ -15,7 +15,7 @@ from sim2real_envs.profiles import Profile
 from ..driver import Clock, Command, Frame, Odometry, RobotDriver
 from ..faults import RobotFault, as_fault
 from ..profile import load_profile
-from ..robot.waiting import Mailbox, wait_until
+from ..waiting import Mailbox, wait_until
 from .body import SimulatedRobot, describe
 
 _SETTLE_S = 0.2  # after a teleport

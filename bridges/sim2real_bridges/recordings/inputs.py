@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_agents.evaluation.video import read_video
+from sim2real_agents.videos import read_video
 from sim2real_envs.engine.camera_env import AnyEnv
 from sim2real_envs.errors import UsageError, import_extra
 from sim2real_envs.files import (

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from sim2real_agents.evaluation.video import read_video
+from sim2real_agents.videos import read_video
 from sim2real_envs.errors import UsageError
 from sim2real_envs.files import PICTURE_SUFFIXES, is_picture, list_files, picture_format
 

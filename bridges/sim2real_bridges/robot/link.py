@@ -22,9 +22,9 @@ from ..supervision.feed import Sample
 from ..supervision.pictures import differ
 from ..supervision.settings import Settings
 from ..supervision.supervisor import Supervisor
+from ..waiting import interrupted_by, wait_until
 from .matching import Matcher
 from .standby import LAST_STOPS_S, Lifeline
-from .waiting import interrupted_by, wait_until
 
 _TICK_S, _IDLE_S = 0.005, 0.001
 _ODOMETRY_EVERY_S = 0.01  # more reports would only cost time

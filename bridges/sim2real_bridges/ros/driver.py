@@ -12,9 +12,9 @@ from sim2real_wrappers.stages.camera_match import Lens
 from ..driver import VIEWS, Command, Frame, Odometry, RobotDriver
 from ..faults import RobotFault
 from ..profile import TELEPORT_TYPE, RobotProfile, Step
-from ..robot.waiting import Mailbox, wait_until
 from ..supervision.feed import Feed
 from ..supervision.supervisor import PATIENCE_S
+from ..waiting import Mailbox, wait_until
 from . import messages, pictures, sequence
 from .clients.transport import connect
 from .clock import RosClock

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..faults import RobotFault
 from ..profile import Step
-from ..robot.waiting import wait_until
+from ..waiting import wait_until
 from .clients.transport import Delivery, Fields, Publisher, Transport
 
 

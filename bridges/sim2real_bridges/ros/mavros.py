@@ -5,7 +5,7 @@ from typing import Any
 
 from ..faults import RobotFault
 from ..profile import RosTable, Step
-from ..robot.waiting import wait_until
+from ..waiting import wait_until
 from .graph import Graph
 
 STATE_TYPE = "mavros_msgs/State"

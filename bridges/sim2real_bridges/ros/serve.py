@@ -14,7 +14,7 @@ from sim2real_envs.registry import find_task, task_type
 
 from ..drivers.body import SimulatedRobot, describe
 from ..profile import RobotProfile
-from ..robot.waiting import terminate_as_interrupt
+from ..waiting import terminate_as_interrupt
 from .clients.transport import connect
 from .commands import REHEARSAL_NODE
 from .rehearsal.server import Server

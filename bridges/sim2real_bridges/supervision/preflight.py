@@ -2,7 +2,7 @@
 
 from ..driver import RobotDriver
 from ..faults import RobotFault
-from ..robot.waiting import wait_until
+from ..waiting import wait_until
 from .settings import Settings
 from .supervisor import Supervisor
 

@@ -19,7 +19,7 @@ from sim2real_wrappers.stages.clues import Clues
 from sim2real_wrappers.stages.stage import find_stage
 
 from ..robot.bridge import RobotBridge
-from ..robot.waiting import terminate_as_interrupt
+from ..waiting import terminate_as_interrupt
 from .window import Window
 
 

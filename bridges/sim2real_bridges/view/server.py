@@ -19,7 +19,7 @@ import numpy as np
 
 from sim2real_envs.errors import UsageError, check_count
 
-from ..robot.waiting import wait_until
+from ..waiting import wait_until
 
 _PAGE = Path(__file__).with_name("page.html")
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")

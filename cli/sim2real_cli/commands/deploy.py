@@ -13,11 +13,7 @@ from sim2real_agents.jobs.progress import console
 from sim2real_agents.policies.bundle import Bundle
 from sim2real_bridges.deploy import deploy
 from sim2real_bridges.view.server import View
-from sim2real_envs.errors import (
-    UsageError,
-    check_range,
-    closed_on_failure,
-)
+from sim2real_envs.errors import UsageError, check_range, closed_on_failure
 from sim2real_envs.registry import task_type
 from sim2real_envs.settings import Table
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_agents.evaluation.episodes import EVALUATION_SEED
-from sim2real_agents.evaluation.video import env_to_film, film, write_video
+from sim2real_agents.evaluation.video import env_to_film, film
 from sim2real_agents.jobs.folders import reserved
 from sim2real_agents.jobs.stopping import stoppable
+from sim2real_agents.videos import write_video
 from sim2real_envs.errors import check_count
 
 from ..options import PolicyCommand, new_name

@@ -12,8 +12,8 @@ from sim2real_agents.adaptation.colour import gray_world, quantized
 from sim2real_agents.adaptation.recipe import PICTURE_SIZE, AdaptRecipe
 from sim2real_agents.adaptation.teacher import Teacher
 from sim2real_agents.evaluation.masks import StreetScore
-from sim2real_agents.evaluation.video import write_video
 from sim2real_agents.training.run import Run
+from sim2real_agents.videos import write_video
 from sim2real_benchmarks import campus_segmentation
 from sim2real_envs import UsageError
 from sim2real_envs.campus.scenery import surfaces as s

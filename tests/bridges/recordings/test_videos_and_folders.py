@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sim2real_agents.evaluation.video import read_video
+from sim2real_agents.videos import read_video
 
 ALL = list(range(30))
 

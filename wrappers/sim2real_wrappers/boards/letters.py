@@ -1,5 +1,6 @@
 """Cuts a plate into its letters, and reads them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +15,6 @@ from sim2real_envs.detective.plate import (
     WIDTH_PX,
 )
 
-from ..stages.stage import Model
 from .plates import Plate, blueness, find_plates
 
 LETTER_SIZE = (35, 25)
@@ -68,7 +68,7 @@ class BoardReader:
         network: maps letters, as `as_letters` gives them, to the probability of A to Z and 0 to 9.
     """
 
-    def __init__(self, network: Model) -> None:
+    def __init__(self, network: Callable[[np.ndarray], np.ndarray]) -> None:
         self.network = network
 
     def __call__(self, pictures: np.ndarray) -> list[Reading | None]:

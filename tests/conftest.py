@@ -10,10 +10,30 @@ from checkout import ROOT
 from sim2real_agents import load_policy
 from sim2real_agents.jobs import workers
 from sim2real_cli.main import main
+from sim2real_envs import TASKS
 from sim2real_envs.engine.simulator import Simulator
+from sim2real_envs.registry import find_task
+from tasks import SOURCES, forgotten_afterwards
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_task_outlives_its_test():
+    with forgotten_afterwards():
+        yield
+
+
+@pytest.fixture(params=SOURCES)
+def task(request):
+    """The name of each task in turn: all that are registered, and the example of a user's."""
+    return find_task(SOURCES[request.param])
+
+
+@pytest.fixture
+def env_id(task):
+    return TASKS[task]
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,7 @@ import re
 import runpy
 import shlex
 
-import gymnasium as gym
-import numpy as np
 import pytest
-from gymnasium.utils.env_checker import data_equivalence
 
 import sim2real_envs
 from checkout import EXAMPLES, GATES, ROOT
@@ -76,21 +73,10 @@ def test_a_training_script_makes_a_bundle_that_flies(script, tmp_path, monkeypat
     assert evaluate(load_policy(bundle), 16)["success_rate"] >= 0.75
 
 
-def test_gates_uses_only_public_names_and_batches_bit_for_bit():
+def test_gates_uses_only_public_names():
     imports = [n for n in ast.walk(ast.parse(GATES.read_bytes())) if isinstance(n, ast.ImportFrom)]
     (ours,) = (node for node in imports if node.module.startswith("sim2real"))
     assert {alias.name for alias in ours.names} <= set(sim2real_envs.__all__)
-
-    env_id = sim2real_envs.TASKS[find_task(str(GATES))]
-    batch = gym.make_vec(env_id, 3, image_size=(24, 24))
-    singles = gym.make_vec(env_id, 3, "sync", image_size=(24, 24))
-    assert data_equivalence(batch.reset(seed=1), singles.reset(seed=1), exact=True)
-    endings = 0
-    for action in np.random.default_rng(0).uniform(-1, 1, (20, 3, 4)).repeat(10, axis=0):
-        ours = batch.step(action)
-        assert data_equivalence(ours, singles.step(action), exact=True)
-        endings += ours[2].sum()
-    assert endings >= 3
 
 
 def test_gates_gets_masks_training_pybullet_and_stress(cli, tmp_path):

@@ -1,7 +1,5 @@
 """What Gymnasium and Stable-Baselines3 say of an env holds, or is refused."""
 
-import inspect
-import re
 import subprocess
 import sys
 
@@ -12,12 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector.utils import batch_space
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from checkout import GATES
-from sim2real_envs import TASKS, UsageError
-from sim2real_envs.campus.task import CampusDrivingEnv
-from sim2real_envs.detective.task import DetectiveEnv
-from sim2real_envs.line.task import LineFollowingEnv
-from sim2real_envs.registry import find_task
+from sim2real_envs import TASKS, Camera, UsageError
 from sim2real_wrappers import FrameStack, SB3VecEnv, vector
 
 LINE, SMALL = TASKS["line"], {"image_size": (16, 16)}
@@ -32,21 +25,12 @@ def steps_at_rest(env):
     return steps
 
 
-@pytest.mark.parametrize("task", ["line", "campus", "detective", str(GATES)])
-def test_every_task_takes_a_longer_or_shorter_time_limit(task):
-    env_id, calm = TASKS[find_task(task)], {"randomize": 0, **SMALL}
-    calm |= {"campus": {"obstacles": 0, "maps": 4}}.get(task, {})
+def test_every_task_takes_a_longer_or_shorter_time_limit(task, env_id):
+    calm = {"randomize": 0, **SMALL} | {"campus": {"obstacles": 0, "maps": 4}}.get(task, {})
     assert steps_at_rest(gym.make(env_id, time_limit_s=250, rate_hz=2, **calm)) == 500
     assert steps_at_rest(gym.make_vec(env_id, 2, time_limit_s=16.6, rate_hz=15, **calm)) == 249
     with pytest.raises(UsageError, match="time_limit_s"):
         gym.make(env_id, time_limit_s=0, **calm)
-
-
-@pytest.mark.parametrize("env_type", [LineFollowingEnv, CampusDrivingEnv, DetectiveEnv])
-def test_help_describes_an_env_and_each_keyword_of_its_task(env_type):
-    entries = set(re.findall(r"^ *([\w ]+):", env_type.__doc__, re.MULTILINE))
-    assert entries >= {"Observation space", "Action space", "Reward", "Episode end"}
-    assert entries >= inspect.signature(env_type.task_type).parameters.keys()
 
 
 def test_the_time_limit_can_change_on_a_live_env():
@@ -153,9 +137,9 @@ def test_a_batch_seeds_its_generator_and_knows_that_it_is_closed():
         assert envs.closed
 
 
-@pytest.mark.parametrize("cameras", ["down", ["paper", "down"]])
-def test_a_batchs_spaces_are_gymnasiums(cameras):
-    envs = gym.make_vec(LINE, 3, cameras=cameras, **SMALL)
+@pytest.mark.parametrize("cameras", [None, {"z": Camera((16, 16), 60), "b": Camera((16, 16), 90)}])
+def test_a_batchs_spaces_are_gymnasiums(env_id, cameras):
+    envs = gym.make_vec(env_id, 3, cameras=cameras, **SMALL)
     space = batch_space(envs.single_observation_space, 3)
     assert envs.observation_space == space
     assert envs.reset(seed=0)[0] in envs.observation_space

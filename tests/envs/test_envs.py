@@ -13,11 +13,11 @@ import psutil
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
-from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from sim2real_envs import TASKS, Camera, Mount, UsageError
+from sim2real_envs.registry import find_task
+from tasks import SOURCES
 
-pytestmark = pytest.mark.parametrize("env_id", [TASKS[n] for n in ("line", "campus", "detective")])
 SMALL = {"image_size": (24, 36)}
 
 
@@ -28,6 +28,9 @@ def rollout(env, seed, steps=30):
 
 @pytest.mark.parametrize("control", ["velocity", "waypoint"])
 def test_both_checkers_pass_without_a_warning(env_id, control):
+    # Here, so that spawned workers do not load PyTorch with this file.
+    from stable_baselines3.common.env_checker import check_env as sb3_check_env
+
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(gym.make(env_id, control=control, render_mode="rgb_array").unwrapped)
@@ -218,19 +221,19 @@ def test_a_long_run_has_no_nan_and_does_not_grow(env_id):
     assert memory[-1] - memory[1] < 2e6
 
 
-def threaded_frames(env_id):
-    return gym.make_vec(env_id, 4, threads=2, **SMALL).reset(seed=0)[0]
+def threaded_frames(source):
+    return gym.make_vec(TASKS[find_task(source)], 4, threads=2, **SMALL).reset(seed=0)[0]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
-def test_workers_start_after_threads_have_run(env_id, method):
-    expected = threaded_frames(env_id)
+def test_workers_start_after_threads_have_run(task, method):
+    expected = threaded_frames(source := SOURCES[task])
     with multiprocessing.get_context(method).Pool(1) as pool:
-        np.testing.assert_array_equal(pool.apply_async(threaded_frames, [env_id]).get(90), expected)
+        np.testing.assert_array_equal(pool.apply_async(threaded_frames, [source]).get(90), expected)
 
 
-def test_simulating_needs_no_display_and_no_pytorch(env_id):
+def test_simulating_needs_no_display_and_no_pytorch(task, env_id):
     script = f"""
 import os, sys
 os.environ.pop("DISPLAY", None)
@@ -239,7 +242,8 @@ class BaseInstall:
         if name in ("torch", "stable_baselines3", "pybullet", "rosbags", "scipy", "matplotlib"):
             raise ModuleNotFoundError(name, name=name)
 sys.meta_path.insert(0, BaseInstall)
-import gymnasium, sim2real_cli.main, sim2real_wrappers
+import gymnasium, sim2real_cli.main, sim2real_envs.registry, sim2real_wrappers
+sim2real_envs.registry.find_task({SOURCES[task]!r})
 env = gymnasium.make({env_id!r}, render_mode="rgb_array")
 assert env.reset(seed=0)[0].std() > 1 and env.step(env.expert_action())[0].std() > 1
 assert env.render().std() > 1

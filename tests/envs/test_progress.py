@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sim2real_envs import TASKS
+from sim2real_envs.registry import find_task
+from tasks import SOURCES
 
 
 def roads(*lines, width=8):
@@ -27,13 +29,14 @@ BEND_GAIN_M = 0.05
 @pytest.mark.parametrize(
     ("task", "keywords"),
     [
-        *((task, {"maps": 8} if task == "campus" else {}) for task in TASKS),
+        *((task, {"maps": 8} if task == "campus" else {}) for task in SOURCES),
         ("campus", {"map": LATTICE, "obstacles": 0}),
         ("line", {"line": ZIGZAG}),
     ],
 )
 def test_no_progress_outruns_its_robot(task, keywords):
-    envs = gym.make_vec(TASKS[task], 32, **keywords)
+    envs = gym.make_vec(TASKS[find_task(SOURCES[task])], 32, **keywords)
+    axes = 3 if task == "gates" else 2  # which also pays for climbing
     slack_m = 1e-5 + BEND_GAIN_M * (task != "campus")
     envs.observe("waypoint")
 
@@ -46,7 +49,7 @@ def test_no_progress_outruns_its_robot(task, keywords):
             if step % 8 == 0:
                 swerves = wildness * rng.normal(0, 1, envs.action_space.shape)
             *_, terminated, truncated, info = envs.step(envs.expert_action() + swerves)
-            moved_m = np.linalg.norm((info["pose"] - before["pose"])[:, :2], axis=1)
+            moved_m = np.linalg.norm((info["pose"] - before["pose"])[:, :axes], axis=1)
             gained_m = info["progress"] - before["progress"]
             if task != "detective":  # which takes back the metres of a loop at once
                 gained_m = abs(gained_m)

@@ -25,6 +25,8 @@ BEBOP = {
 }
 STABILISER = "/bebop/bebop_driver/PictureSettingsVideoStabilizationModeMode"
 COVERED = {"frames": "covered"}
+# For what is decided above the driver, alike on either ROS.
+on_one_ros = pytest.mark.parametrize("ros", [1], indirect=True)
 CONTROLLER = """
 import ctypes, pathlib, time
 order = pathlib.Path(__file__).with_name("order")
@@ -216,7 +218,7 @@ def test_limits_units_and_the_hold_to_run_topic(ros, deploy):
     assert 0.15 * moving_s == pytest.approx(0.3, abs=0.06)
 
 
-@pytest.mark.parametrize("takeoff", [False, True])
+@pytest.mark.parametrize(("ros", "takeoff"), [(1, False), (1, True), (2, True)], indirect=["ros"])
 def test_a_drone_takes_off_only_when_told_and_lands_on_exit(ros, takeoff):
     probe = ros.probe(**BEBOP)
     profile = edited(
@@ -293,17 +295,32 @@ def test_simulated_time_sets_the_pace_and_a_pause_stops_the_robot(ros, deploy):
         ({"image": None}, "/camera/image_raw (sensor_msgs/Image)"),
         ({"command": None}, "nothing listens on /cmd_vel (geometry_msgs/Twist"),
         ({"command_type": "Point"}, "listened to as geometry_msgs/Point"),
-        ({"frames": "black"}, "blank"),
-        ({"late_s": 3.0}, "3.0"),
         ({"rival": "/cmd_vel"}, "someone else commands the robot on /cmd_vel"),
-        ({"rate_hz": 3}, "10 Hz is needed"),
-        ({"encoding": "xyz9"}, "unknown image encoding 'xyz9'"),
         ({"focal_px": 900.0}, "at most [39, 29]. Train for this robot with: sim2real train line"),
         ({"estop": True}, "emergency stop"),
     ],
     ids=str,
 )
-def test_nothing_moves_if_a_check_fails(ros, deploy, trouble, cause):
+def test_nothing_moves_if_a_topic_is_wrong(ros, deploy, trouble, cause):
+    assert_refused(ros, deploy, trouble, cause)
+
+
+@on_one_ros
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ({"frames": "black"}, "blank"),
+        ({"late_s": 3.0}, "3.0"),
+        ({"rate_hz": 3}, "10 Hz is needed"),
+        ({"encoding": "xyz9"}, "unknown image encoding 'xyz9'"),
+    ],
+    ids=str,
+)
+def test_nothing_moves_if_the_pictures_are_wrong(ros, deploy, trouble, cause):
+    assert_refused(ros, deploy, trouble, cause)
+
+
+def assert_refused(ros, deploy, trouble, cause):
     probe = ros.probe(**trouble)
     assert cause in deploy("--timeout", 3).error()
     assert not any(map(moves, probe.heard("/cmd_vel")))
@@ -317,6 +334,7 @@ def test_a_missing_master_is_named(ros, deploy):
     assert f"no ROS master answers at http://127.0.0.1:{ros.port}" in deploy().error()
 
 
+@on_one_ros
 def test_a_program_that_hangs_within_a_step_stops_the_robot(ros):
     probe = ros.probe()
     ros.script("""
@@ -330,6 +348,7 @@ env.step([1, 0])
     assert_stopped(probe, probe.wait_to_hear("/cmd_vel", moves)["time_s"])
 
 
+@on_one_ros
 def test_a_drone_does_not_take_off_if_its_camera_died_while_it_waited_for_the_hold(ros):
     probe = ros.probe(**BEBOP)
     program = ros.sim2real(

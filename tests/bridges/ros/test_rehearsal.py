@@ -2,6 +2,8 @@
 
 import pytest
 
+from tasks import write_renamed
+
 EXAMPLE_LINE = "line=[(0, 0), (0.8, 0), (1.5, 0.4), (2, 1)]"
 CONTROLLER = """
 import itertools, numpy as np
@@ -59,6 +61,28 @@ def test_a_recorded_drive_calibrates_the_robot_that_made_it(ros, cli):
     fitted = cli("calibrate", bag, "--robot", "turtlebot4", "--out", ros.folder / "fitted.toml")
     assert fitted["gains"] == pytest.approx({"forward": 1, "yaw": 1}, abs=0.07)
     assert fitted["latency_s"] == pytest.approx(0.17, abs=0.06)
+
+
+@pytest.mark.parametrize("ros", [1], indirect=True)
+@pytest.mark.parametrize(
+    ("parent", "robot", "options"),
+    [
+        ("line", "turtlebot4", ["--episodes", 1]),
+        ("campus", "husky", ["--episodes", 1, "--set", "maps=1"]),
+        ("detective", "enph353", []),  # which ends after one run, as the contest does
+    ],
+    ids=["line", "campus", "detective"],
+)
+def test_a_task_under_a_users_name_is_served_as_its_parent_is(ros, parent, robot, options):
+    mine = write_renamed(parent, ros.folder)
+    (ros.folder / "ahead.py").write_text("act = lambda picture: [0.3, 0]")
+    brief = "--set", "time_limit_s=1.5", "--set", "randomize=0"
+    server = ros.sim2real("serve-ros", mine, "--robot", robot, *brief, *options)
+    controller = f"{ros.folder}/ahead.py:act", "--task", mine
+    ros.sim2real("deploy", *controller, "--robot", robot, "--timeout", 60)
+    (verdict,) = server.result()["results"]
+    assert verdict["progress_m"] > 0.05
+    assert verdict.get("fair") is (True if parent == "detective" else None)
 
 
 def test_serve_ros_refuses_to_join_a_real_robot(ros):

@@ -61,7 +61,12 @@ def contents(folder):
 
 
 def start(*words):
-    return subprocess.Popen([*SIM2REAL, *map(str, words)], stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [*SIM2REAL, *map(str, words)],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # even under nohup
+    )
 
 
 def on_small_disk(folder, size, script):

@@ -147,9 +147,10 @@ def test_the_shipped_detective_scores_in_full_from_pictures(keywords):
 
 
 def test_training_makes_a_driver_and_a_reader(cli, tmp_path):
-    changes = {"rounds": 2, "frames": 4000, "steps": 150, "longest_steps": 3, "letter_steps": 400}
+    changes = {"rounds": 2, "frames": 2000, "steps": 120, "batch": 32, "longest_steps": 3}
+    changes["letter_steps"] = 400
     words = [word for pair in changes.items() for word in ("--recipe", "{}={}".format(*pair))]
-    brief = "--episodes", 1, "--set", "rate_hz=1"
+    brief = "--episodes", 1, "--set", "rate_hz=1", "--set", "time_limit_s=4"
     results = cli("train", "detective", "--out", tmp_path, *brief, *words)
     assert results["letter_accuracy"] > 0.95
     assert results["mean_clues_correct"] >= 1

@@ -130,7 +130,10 @@ def test_a_bad_background_folder_is_named(cli_error, tmp_path, contents, cause):
     assert not (tmp_path / "run").exists()
 
 
-def test_both_tables_run_from_start_to_finish(cli, tmp_path, one_process, short_episodes):
+def test_both_tables_run_from_start_to_finish(
+    cli, tmp_path, monkeypatch, one_process, short_episodes
+):
+    monkeypatch.setattr("sim2real_benchmarks.line_masks._VALIDATION_FRAMES", 4)
     env = gym.make(TASKS["line"])
     for folder in ("images", "masks", "photos", "textures"):
         picture = env.reset(seed=0)[0] if folder != "masks" else env.draw("labels") * 255

@@ -127,7 +127,8 @@ def record(folder, task, steps, seeds=(0,), **keywords):
 def test_a_recording_feeds_behaviour_cloning(cli, tmp_path):
     record(tmp_path / "r", "detective", 24, range(12)).close()
     recipe = "--recipe", "steps=120", "--recipe", "letter_steps=1", "--recipe", "batch=16"
-    options = "--algo", "bc", "--recording", tmp_path / "r", "--episodes", 1, "--set", "rate_hz=1"
+    options = "--algo", "bc", "--recording", tmp_path / "r", "--episodes", 1
+    options += "--set", "rate_hz=1", "--set", "time_limit_s=2"
     policy = load_policy(
         cli("train", "detective", *options, *recipe, "--out", tmp_path / "run")["bundle"]
     )

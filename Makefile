@@ -1,16 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs ros2-test-venv unity-test-venv oldest-test-venv
+.PHONY: demo quick test lint docs ros2-test-venv unity-test-venv oldest-test-venv
 
 demo: .venv/.train  ## Train a line follower, fly it and save a video under runs/
 	$(BIN)/sim2real train line
 
-# The ROS tests time their stops, so they run apart. Most of them mostly wait, and can go in pairs.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+ROS := tests/bridges/ros
+QUICK := $(addprefix tests/, envs wrappers/test_wrappers.py agents/evaluation \
+	agents/policies/test_policies.py agents/policies/test_segmenters.py \
+	bridges/robot bridges/recordings bridges/unity/test_rewards.py bridges/unity/test_slots.py \
+	benchmarks cli test_examples.py test_help.py test_renamed_tasks.py test_stored.py)
+
+quick: .venv/.all  ## Some tests of every package, in under a minute once the kernels are compiled
+	$(PYTEST) -m 'not slow and not timed' $(QUICK)
+
+# Tests that run in real time go apart from those that load the cores. Most of them mostly wait,
+# and can go in pairs.
 test: .venv/.all
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --ignore tests/bridges/ros
-	$(BIN)/pytest -n 2 --dist worksteal tests/bridges/ros -k 'not teleop'
-	$(BIN)/pytest tests/bridges/ros -k teleop
+	$(PYTEST) -m 'not timed' --ignore $(ROS)
+	$(PYTEST) -m timed --ignore $(ROS)
+	$(PYTEST) $(ROS) -k 'not teleop'
+	$(BIN)/pytest $(ROS) -k teleop
 
 lint: .venv/.all
 	$(BIN)/ruff check .

@@ -52,6 +52,7 @@ def test_every_link_in_the_docs_leads_somewhere():
                 assert anchor in slugs, f"{page.name}: {link}"
 
 
+@pytest.mark.slow
 def test_the_notebook_runs():
     cells = json.loads((EXAMPLES / "tour.ipynb").read_bytes())["cells"]
     code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
@@ -60,11 +61,13 @@ def test_the_notebook_runs():
     assert names["results"]["success_rate"] == 1
 
 
+@pytest.mark.slow
 def test_the_controller_follows_a_line(cli):
     controller = f"{EXAMPLES / 'controller.py'}:follow"
     assert cli("eval", controller, "--segmenter", "line", "--episodes", 3)["success_rate"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", ["own_sb3_model.py", "cleanrl_ppo.py"])
 def test_a_training_script_makes_a_bundle_that_flies(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -79,6 +82,7 @@ def test_gates_uses_only_public_names():
     assert {alias.name for alias in ours.names} <= set(sim2real_envs.__all__)
 
 
+@pytest.mark.slow
 def test_gates_gets_masks_training_pybullet_and_stress(cli, tmp_path):
     changes = "--recipe", "rounds=2", "--recipe", "frames=12000", "--recipe", "steps=350"
     small = "--set", "gates=2", "--set", "image_size=100,100"

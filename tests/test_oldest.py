@@ -10,6 +10,7 @@ import pytest
 from test_calibrate import noisy, write_drive
 
 from checkout import ROOT
+from ray_nodes import deadly_evaluation, on_two_nodes
 
 PYTHON, UNITY_PYTHON = (ROOT / f".venv-oldest{end}/bin/python" for end in ("", "-unity"))
 
@@ -33,8 +34,8 @@ def sim2real(words, python=PYTHON):
 
 def test_a_segmenter_is_trained_exported_filmed_and_run():
     changes = "mask_steps=2", "mask_batch=2", "crop_px=64", "head_steps=2", "head_frames=500"
-    recipe = " --recipe ".join(changes)
-    run = sim2real(f"train line --set line=paper --episodes 1 --out run --recipe {recipe}")
+    recipe, brief = " --recipe ".join(changes), "--set line=paper --set time_limit_s=2"
+    run = sim2real(f"train line {brief} --episodes 1 --out run --recipe {recipe}")
     assert sim2real(f"segment {run['bundle']} {run['video']} --out masks")["frames"] > 10
 
 
@@ -61,10 +62,15 @@ def test_the_expert_flies_in_pybullet():
     assert sim2real(f"{words} --episodes 1")["success_rate"] == 1
 
 
-@pytest.mark.parametrize("part", ["bridges/recordings", "agents/jobs/test_cluster.py"])
-def test_the_tests_of_videos_bags_and_ray_pass(part):
+def test_the_tests_of_videos_and_bags_pass():
     words = "-m", "pytest", "-p", "no:cacheprovider", "--basetemp", "inner"
-    subprocess.run([PYTHON, *words, ROOT / "tests" / part], check=True, timeout=600)
+    subprocess.run([PYTHON, *words, ROOT / "tests/bridges/recordings"], check=True, timeout=600)
+
+
+def test_ray_outlives_a_killed_worker(tmp_path):
+    (scores,) = on_two_nodes(tmp_path, deadly_evaluation(tmp_path), python=PYTHON)
+    assert (tmp_path / "died").exists()
+    assert scores["episodes"] == 40
 
 
 def test_a_drive_is_calibrated():
@@ -90,4 +96,5 @@ def test_the_unity_extra_plays_both_sides():
     Path("scene.x86_64").chmod(0o755)
     Path("ahead.py").write_text("def act(picture):\n    return 1, 0, 0, 0\n")
     words = "eval ahead.py:act --backend unity --set file_name=scene --episodes 2"
+    words += " --set success_reward=0.5"
     assert sim2real(words, UNITY_PYTHON)["episodes"] == 2

@@ -1,5 +1,6 @@
 """The benchmarks that span tasks. Each task's own are tested beside it."""
 
+import pytest
 from PIL import Image
 
 from checkout import ROOT
@@ -16,6 +17,7 @@ def test_the_page_of_figures_is_what_the_stored_results_give():
     assert text.count("<!-- bench ") == len(list(PAGE.parent.glob("results/*.json"))) > 0
 
 
+@pytest.mark.slow
 def test_speeds_name_their_pictures_their_machine_and_their_command(cli, tmp_path, monkeypatch):
     interfaces, quick = speed._interfaces, ("one env", "batch of 64", "WaypointObservation")
     monkeypatch.setattr(speed, "_interfaces", lambda t: {k: interfaces(t)[k] for k in quick})
@@ -37,17 +39,20 @@ def test_speeds_name_their_pictures_their_machine_and_their_command(cli, tmp_pat
     assert Image.open(tmp_path / "speed.png").width > 500
 
 
+@pytest.mark.slow
 def test_training_is_timed_with_the_simulators_share(cli, tmp_path):
     (row,) = cli("bench", "training", "--budget", "smoke", "--out", tmp_path)["tables"][0]["rows"]
     assert row["command"].startswith("train line --algo bc --observation waypoints --recipe")
     assert 0 < int(row["simulator's_share"].removesuffix("%")) < 100
 
 
+@pytest.mark.slow
 def test_the_shipped_policies_are_evaluated(cli, tmp_path, one_process):
     rows = cli("bench", "shipped", "--budget", "smoke", "--out", tmp_path)["tables"][0]["rows"]
     assert [row["result"] for row in rows[:2]] == ["1 of 1 (21% to 100%)"] * 2
 
 
+@pytest.mark.slow
 def test_transfer_stresses_each_abstraction(
     cli, tmp_path, monkeypatch, one_process, short_episodes
 ):

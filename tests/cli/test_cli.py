@@ -16,6 +16,7 @@ def frame():
     return env.reset(seed=0)[0], env.draw("labels")
 
 
+@pytest.mark.slow
 def test_play_films_the_mask_and_the_waypoint(cli, cli_error, tmp_path):
     video = tmp_path / "flight.mp4"
     cli("play", "line", "--video", video, "--set", "line=paper")
@@ -55,6 +56,7 @@ def test_segment_leaves_nothing_behind_when_it_cannot_begin(cli_error, frame, tm
     assert "share the name" in cli_error("segment", "line", photos, "--out", tmp_path / "masks")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scores", ["two classes", "logit", "probability"])
 def test_a_users_own_segmenter_is_scored_and_flown(cli, tmp_path, scores):
     blueness = torch.nn.Conv2d(3, 2 if scores == "two classes" else 1, 1).requires_grad_(False)

@@ -148,6 +148,7 @@ def test_a_batchs_spaces_are_gymnasiums(env_id, cameras):
     assert data_equivalence(envs.observation_space.sample(), space.sample(), exact=True)
 
 
+@pytest.mark.slow
 def test_a_large_batch_takes_under_three_times_the_memory_of_its_pictures():
     script = f"""
 import gymnasium, psutil, sim2real_envs

@@ -37,6 +37,7 @@ def test_both_checkers_pass_without_a_warning(env_id, control):
         sb3_check_env(gym.make(env_id, control=control))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_batch_equals_its_single_worlds_bit_for_bit(env_id, mode, threads):
@@ -163,6 +164,7 @@ def test_misuse_is_named_and_loses_nothing(env_id):
         assert data_equivalence(env.step(stop), expected, exact=True)
 
 
+@pytest.mark.slow
 def test_making_and_closing_leaks_no_memory(env_id):
     def cycle(count):
         for _ in range(count):
@@ -205,6 +207,7 @@ def test_the_expert_outscores_standing_spinning_reversing_and_rocking(env_id):
         assert (returns(cheat) < expert / 4).all()
 
 
+@pytest.mark.slow
 def test_a_long_run_has_no_nan_and_does_not_grow(env_id):
     steps = int(os.environ.get("SIM2REAL_SOAK_STEPS", 50_000))
     envs, rng = gym.make_vec(env_id, 250, image_size=(16, 16)), np.random.default_rng(0)
@@ -225,6 +228,7 @@ def threaded_frames(source):
     return gym.make_vec(TASKS[find_task(source)], 4, threads=2, **SMALL).reset(seed=0)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_workers_start_after_threads_have_run(task, method):
@@ -233,6 +237,7 @@ def test_workers_start_after_threads_have_run(task, method):
         np.testing.assert_array_equal(pool.apply_async(threaded_frames, [source]).get(90), expected)
 
 
+@pytest.mark.slow
 def test_simulating_needs_no_display_and_no_pytorch(task, env_id):
     script = f"""
 import os, sys

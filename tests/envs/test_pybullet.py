@@ -51,6 +51,7 @@ def test_a_batch_equals_its_single_worlds():
     batch.close()
 
 
+@pytest.mark.slow
 def test_the_shipped_policy_transfers_and_stdout_stays_json():
     command = ["eval", "line", "--backend", "pybullet", "--episodes", "3", "--json"]
     out = subprocess.run(

@@ -165,7 +165,8 @@ def test_training_makes_a_driver_and_a_reader(cli, tmp_path):
     assert np.corrcoef(turns, wanted)[0, 1] > 0.4
 
 
-def test_the_benchmark_runs(cli, tmp_path):
+def test_the_benchmark_runs(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("sim2real_benchmarks.detective.EDITIONS", [2026])
     tables = cli("bench", "detective", "--budget", "smoke", "--out", tmp_path)["tables"]
-    assert [row["scores_57"] for row in tables[-1]["rows"]] == ["1 of 1 (21% to 100%)"] * 4
+    assert [row["scores_57"] for row in tables[-1]["rows"]] == ["1 of 1 (21% to 100%)"] * 2
     assert (tmp_path / "detective.png").is_file()

@@ -18,6 +18,7 @@ def act(picture):
 """
 
 
+@pytest.mark.slow
 def test_the_report_finds_a_weakness_that_was_built_in(cli, tmp_path):
     (tmp_path / "moth.py").write_text(CONTROLLER)
     keywords = "line=[(0, 0), (1.5, 0)]", "randomize=0", "floor=white", "image_size=32,32"

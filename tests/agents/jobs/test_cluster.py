@@ -1,44 +1,40 @@
-import json
 import shlex
 import shutil
-import subprocess
-import sys
-from pathlib import Path
-
-import pytest
 
 from checkout import GATES
+from ray_nodes import deadly_evaluation, on_two_nodes
 from sim2real_agents import load_policy
 
 SWEEP = shlex.split(
     "train line --algo bc --observation waypoints --recipe frames=500 --recipe steps=20 "
-    "--episodes 2 --set line=paper --sweep seed=0,1"
+    "--episodes 2 --set line=paper --set time_limit_s=2 --sweep seed=0,1"
 )
-# Ray probes outside addresses, so it gets a network with nothing but loopback. Its processes
-# end with their namespace.
-ISOLATED = shlex.split("unshare --net --pid --mount-proc --kill-child sh -c")
-ISOLATED += ['ip link set lo up && "$@"', "sh"]
+BRIEF = "--set", "image_size=16,16", "--set", "gates=1"
+STRESS = "stress", "expert", "--task", GATES, "--episodes", 2, *BRIEF
 
 
 def test_two_ray_nodes_give_what_this_machine_does_though_a_worker_is_killed(
-    cli, cli_error, tmp_path
+    cli, cli_error, one_process, tmp_path
 ):
-    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
-        pytest.skip("a network namespace needs Linux, root and iproute2")
-    scenario = [sys.executable, Path(__file__).with_name("scenario.py"), tmp_path, GATES, *SWEEP]
-    results = json.loads(subprocess.check_output([*ISOLATED, *scenario], timeout=500))
+    evaluation = deadly_evaluation(tmp_path)
+    scores, report, runs = on_two_nodes(
+        tmp_path,
+        evaluation,
+        [*STRESS, "--out", tmp_path / "far.html"],
+        [*SWEEP, "--out", tmp_path / "far"],
+    )
     assert (tmp_path / "died").exists()
-    assert results["eval"][0] == results["eval"][1]
-    assert results["stress"][0] == results["stress"][1]
+    assert scores == cli(*evaluation)
+    assert report["factors"] == cli(*STRESS, "--out", tmp_path / "near.html")["factors"]
 
     def actor(run):
         return load_policy(run["bundle"]).networks["actor"].data
 
     # This machine finishes the cluster's sweep, of which one run is lost.
-    kept, lost = (actor(results["train"][f"seed={seed}"]) for seed in (0, 1))
+    kept, lost = (actor(runs[f"seed={seed}"]) for seed in (0, 1))
     shutil.rmtree(tmp_path / "far" / "seed=1")
     again = cli(*SWEEP, "--out", tmp_path / "far", "--resume")
-    assert again["seed=0"] == results["train"]["seed=0"]  # its times too, so it did not run again
+    assert again["seed=0"] == runs["seed=0"]  # its times too, so it did not run again
     assert actor(again["seed=1"]) == lost != kept
     assert "already exists" in cli_error(*SWEEP, "--out", tmp_path / "far")
     assert "batch was" in cli_error(

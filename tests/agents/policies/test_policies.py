@@ -31,6 +31,7 @@ def link_out(folder):
     (folder / "actor.onnx").symlink_to((folder / "actor.onnx").rename(folder.parent / "a.onnx"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keywords",
     [

@@ -15,6 +15,7 @@ from sim2real_agents.training.learners.cue import mask_loss
 from sim2real_agents.training.learners.rara import RaraMaskNetwork, rara_head
 from sim2real_agents.training.learners.recipes import RARA
 from sim2real_agents.training.learners.samples import Sampler, shuffled_frames
+from sim2real_benchmarks import line_flight
 from sim2real_benchmarks.common.models import cue_learner
 from sim2real_envs import TASKS
 
@@ -134,6 +135,8 @@ def test_both_tables_run_from_start_to_finish(
     cli, tmp_path, monkeypatch, one_process, short_episodes
 ):
     monkeypatch.setattr("sim2real_benchmarks.line_masks._VALIDATION_FRAMES", 4)
+    smaller = {"mask_batch": 2, "crop_px": 48, "head_frames": 4, "head_batch": 2}
+    monkeypatch.setitem(line_flight.BUDGETS, "smoke", line_flight.BUDGETS["smoke"] | smaller)
     env = gym.make(TASKS["line"])
     for folder in ("images", "masks", "photos", "textures"):
         picture = env.reset(seed=0)[0] if folder != "masks" else env.draw("labels") * 255

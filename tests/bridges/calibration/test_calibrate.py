@@ -14,7 +14,6 @@ from sim2real_bridges.driver import Command, Frame, Odometry
 from sim2real_bridges.profile import check_cameras, load_profile
 from sim2real_bridges.recordings.recorder import Recorder
 from sim2real_bridges.ros.messages import read_lens
-from sim2real_bridges.supervision.odometry import OdometryWatch
 from sim2real_envs import TASKS, Camera, UsageError
 from sim2real_envs.profiles import SHIPPED
 from sim2real_wrappers.stages.camera_match import Lens, Reprojection
@@ -342,7 +341,7 @@ def template(tmp_path, has_ros=True):
 @pytest.mark.parametrize(("name", "has_rates"), [("drive.bag", True), ("drive", False)])
 def test_a_robot_without_ros_is_calibrated_from_its_recording(tmp_path, name, has_rates):
     profile, drive = template(tmp_path, has_ros=False), true_drive(every=20)
-    recorder, watch = Recorder(tmp_path / name, profile), OdometryWatch(profile.robot, "")
+    recorder = Recorder(tmp_path / name, profile)
     lens = Lens((48, 64), Camera((48, 64), (70, 55.4)).matrix)
     recorder.open()
     recorder.add_frame(Frame(np.zeros((48, 64, 3), np.uint8), lens=lens), START_S)
@@ -350,7 +349,7 @@ def test_a_robot_without_ros_is_calibrated_from_its_recording(tmp_path, name, ha
         pose = np.array([drive.places[i].real, drive.places[i].imag, 0, drive.yaws[i]])
         report = Odometry(pose, drive.rates[i] if has_rates else None)
         recorder.add_command(Command(*drive.commands[i]), time_s)
-        recorder.add_odometry(report, watch.hear(pose, report.rates, time_s, np.zeros(4)), time_s)
+        recorder.add_odometry(report, time_s)
     recorder.close()
     assert_true_values(calibrate(tmp_path / name, profile, tmp_path / "mine.toml"))
     fitted = load_profile(tmp_path / "mine.toml")

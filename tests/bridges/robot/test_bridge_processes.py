@@ -18,6 +18,8 @@ from checkout import EXAMPLES
 from sim2real_bridges import RobotBridge, RobotFault, SimulatedDriver
 from sim2real_envs import UsageError
 
+pytestmark = pytest.mark.timed
+
 PROFILE = EXAMPLES / "raspberry_pi" / "robot.toml"
 USERS_FILE = f"""
 import ctypes, json, os, pathlib, resource, sys, time

@@ -74,6 +74,7 @@ def test_the_car_steers_for_the_arc_and_stops_in_neutral(pins):
     driver.close()
 
 
+@pytest.mark.timed
 def test_an_example_is_deployed_on_a_calibrated_camera(cli, video, tmp_path, monkeypatch):
     monkeypatch.setenv("GPIOZERO_PIN_FACTORY", "mock")
     monkeypatch.setenv("GPIOZERO_MOCK_PIN_CLASS", "mockpwmpin")
@@ -88,6 +89,7 @@ def test_an_example_is_deployed_on_a_calibrated_camera(cli, video, tmp_path, mon
     assert summary["stopped_by"] == "max distance"
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_video_plays_in_colour_at_its_own_speed_with_its_lens(video, tmp_path, encoding):
     (tmp_path / "lens.yaml").write_bytes(CALIBRATION.replace("\n", "\r\n").encode(encoding))

@@ -31,6 +31,7 @@ def test_each_profiles_training_camera_fits_inside_its_drivers(name):
     assert matched(np.zeros((*real.size, 3), np.uint8)) in RosBridge(name).observation_space
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(PROFILES.keys() - {"husky"}))
 @pytest.mark.parametrize("control", ["velocity", "waypoint"])
 def test_the_expert_drives_each_robot(name, control):

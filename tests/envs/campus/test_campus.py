@@ -61,11 +61,13 @@ def drive(env, policy, steps=600):
     return info | {"return": total, "terminated": terminated}
 
 
+@pytest.mark.slow
 def test_the_expert_succeeds_on_unseen_maps_and_blind_drivers_do_not():
     assert evaluate(load_policy("expert", "campus"), 100, **BLIND)["success_rate"] >= 0.97
     assert evaluate(Controller("campus", lambda _: (1, 0)), 50, **BLIND)["success_rate"] < 0.1
 
 
+@pytest.mark.slow
 def test_evaluation_sees_a_new_map_for_each_seed_and_none_from_training():
     envs = load_policy("expert", "campus").make_vec(200, **BLIND)
     assert len(set(envs.reset(seed=1_000_000)[1]["map"])) == 200
@@ -276,6 +278,7 @@ def test_mask_noise_has_a_segmenters_faults_and_follows_the_seed():
         MaskNoise(gym.make(CAMPUS))
 
 
+@pytest.mark.slow
 def test_ppo_learns_to_drive(cli, tmp_path):
     options = "--recipe", "steps=150000", "--episodes", 32, "--set", "maps=64"
     results = cli("train", "campus", "--out", tmp_path, *options)
@@ -283,6 +286,7 @@ def test_ppo_learns_to_drive(cli, tmp_path):
     assert load_policy(tmp_path).env_keywords == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("segmenter", "keywords", "episodes"),
     [
@@ -296,6 +300,7 @@ def test_the_shipped_policy_drives(segmenter, keywords, episodes):
     assert evaluate(policy, episodes, **keywords)["success_rate"] >= 2 / 3
 
 
+@pytest.mark.slow
 def test_the_benchmark_runs(cli, tmp_path, one_process):
     drivers, learners = cli("bench", "campus-driving", "--budget", "smoke", "--out", tmp_path)[
         "tables"

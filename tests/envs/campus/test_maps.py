@@ -363,6 +363,7 @@ _scenery = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(_scenery, max_size=4))
 def test_no_exported_scenery_refuses_a_map_or_stands_on_its_road(scenery):
     campus = collection(ROAD, *scenery)

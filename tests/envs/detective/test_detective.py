@@ -38,6 +38,7 @@ def drive(env, action, seconds):
     return info | {"terminated": terminated, "return": total}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edition", [2024, 2025])
 def test_the_expert_scores_in_full_and_a_blind_driver_does_not(edition):
     results = evaluate(load_policy("expert", "detective"), 32, edition=edition, image_size=(16, 16))

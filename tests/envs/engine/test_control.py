@@ -125,6 +125,7 @@ def track(estimators, truths, reports, nominal, actual, report_every):
     return worst_m, worst_rad
 
 
+@pytest.mark.slow
 def test_the_filter_tracks_a_mismatched_drone_that_circles_far_from_the_origin():
     def errors(report_every):
         truths = np.zeros(1, MOTION)

@@ -45,6 +45,7 @@ def test_a_recording_gives_its_saved_take_and_its_journal(v1):
     )
 
 
+@pytest.mark.slow
 def test_a_run_resumes_from_its_checkpoint(cli, v1):
     checkpoint = v1 / "run" / "checkpoints" / "ppo.safetensors"
     before = checkpoint.read_bytes()

@@ -166,7 +166,7 @@ def test_training_makes_a_driver_and_a_reader(cli, tmp_path):
 
 
 def test_the_benchmark_runs(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("sim2real_benchmarks.detective.EDITIONS", [2026])
+    monkeypatch.setattr("sim2real_benchmarks.detective.EDITIONS", [2025])
     tables = cli("bench", "detective", "--budget", "smoke", "--out", tmp_path)["tables"]
     assert [row["scores_57"] for row in tables[-1]["rows"]] == ["1 of 1 (21% to 100%)"] * 2
     assert (tmp_path / "detective.png").is_file()

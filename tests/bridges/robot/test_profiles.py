@@ -54,7 +54,7 @@ def test_a_ground_robot_drives_on_arcs_over_flat_tape_in_a_room():
     labels, depth = env.draw("labels"), env.draw("depth")
     focal_px = env.camera.matrix[0, 0]
     assert labels[-1].sum() == pytest.approx(0.036 * focal_px / depth[-1, 100], abs=1.5)
-    assert np.ptp(depth[-1]) < 0.005
+    assert np.ptp(depth[-1]) < 0.01 * depth[-1, 100]  # 2 mm of tape, from 24 cm up
     assert depth[:100].max() < 15
     poses = np.array([env.step([1, 0.2])[4]["pose"] for _ in range(20)])
     steps = np.diff(poses[-6:], axis=0)

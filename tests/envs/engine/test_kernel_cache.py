@@ -40,6 +40,7 @@ print(total(parts.Pair(1, 5)), total.stats.cache_misses.total())
 """
 
 
+@pytest.mark.slow
 def test_only_an_edit_that_matters_compiles(tmp_path):
     def result_and_compilations(*edits):
         checkout = tmp_path / f"checkout{len(list(tmp_path.iterdir()))}"
@@ -96,6 +97,7 @@ def test_entries_that_long_went_unused_are_deleted(tmp_path, monkeypatch):
     assert len(list(tmp_path.rglob("*.nbc"))) == 2
 
 
+@pytest.mark.slow
 def test_a_second_process_compiles_nothing():
     script = """
 import gymnasium, numba.core.event, sim2real_envs

@@ -17,6 +17,7 @@ _FORMS = "a GeoJSON FeatureCollection, or OpenStreetMap's XML or Overpass JSON"
 _NOT_SEPARATOR = re.compile(r"[^\s\x1e]")
 
 AnyMap = Mapping[str, Any] | str | os.PathLike[str]
+"""A map as GeoJSON, or the path of a file that holds one."""
 
 
 def read_features(source: AnyMap) -> tuple[list[Any], Any]:

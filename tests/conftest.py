@@ -88,12 +88,12 @@ def one_process(monkeypatch):
 
 @pytest.fixture
 def short_episodes(monkeypatch):
-    """Of 12 steps, for policies that have learnt nothing and would stand until time runs out."""
+    """Of 12 steps at most, for policies that have learnt little and would stand for minutes."""
     configure = Simulator.configure
 
     def briefly(simulator, *arguments):
         configure(simulator, *arguments)
-        simulator.task.time_limit_s = 12 / simulator.rate_hz
+        simulator.task.time_limit_s = min(simulator.task.time_limit_s, 12 / simulator.rate_hz)
 
     monkeypatch.setattr(Simulator, "configure", briefly)
 

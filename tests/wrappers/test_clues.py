@@ -146,7 +146,7 @@ def test_the_shipped_detective_scores_in_full_from_pictures(keywords):
     assert evaluate(policy, 2, **keywords)["success_rate"] == 1
 
 
-def test_training_makes_a_driver_and_a_reader(cli, tmp_path):
+def test_training_makes_a_driver_and_a_reader(cli, short_episodes, tmp_path):
     changes = {"rounds": 2, "frames": 2000, "steps": 120, "batch": 32, "longest_steps": 3}
     changes["letter_steps"] = 400
     words = [word for pair in changes.items() for word in ("--recipe", "{}={}".format(*pair))]

@@ -124,7 +124,7 @@ def record(folder, task, steps, seeds=(0,), **keywords):
     return recorder
 
 
-def test_a_recording_feeds_behaviour_cloning(cli, tmp_path):
+def test_a_recording_feeds_behaviour_cloning(cli, short_episodes, tmp_path):
     record(tmp_path / "r", "detective", 24, range(12)).close()
     recipe = "--recipe", "steps=120", "--recipe", "letter_steps=1", "--recipe", "batch=16"
     options = "--algo", "bc", "--recording", tmp_path / "r", "--episodes", 1

@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from PIL import Image
 
 from sim2real_agents import load_policy
-from sim2real_agents.evaluation.video import read_video
+from sim2real_agents.videos import read_video
 from sim2real_envs import TASKS
 from sim2real_envs.registry import find_task, task_type
 from tasks import BUILT_IN, forgotten_afterwards, shipped_for, write_renamed

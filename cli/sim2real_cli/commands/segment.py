@@ -37,7 +37,8 @@ class Segment(Command):
 
     def run(self) -> dict[str, Any]:
         is_network = self.policy.lower().endswith(".onnx")
-        task = find_task(self.task) if is_network else load_bundle(self.policy).task
+        given = find_task(self.task)  # which registers a user's task, if the bundle is for one
+        task = given if is_network else load_bundle(self.policy).task
         check_task(self.task, task)
         with stoppable():
             return segment_files(

@@ -33,7 +33,7 @@ class Segment(Command):
     segmenter: str | None = None
     """Your own ONNX segmenter, in place of the policy's."""
     task: str = "line"
-    """Whose classes the labels hold, if POLICY is an ONNX file."""
+    """Whose classes the labels hold, if POLICY is an ONNX file; or your own task's .py file."""
 
     def run(self) -> dict[str, Any]:
         is_network = self.policy.lower().endswith(".onnx")

@@ -10,6 +10,8 @@ from sim2real_bridges.drivers.users import driver_in_file
 from sim2real_cli.main import main
 from sim2real_envs.errors import Sim2RealError
 
+pytestmark = pytest.mark.timed
+
 PROFILE = ROOT / "examples" / "raspberry_pi" / "robot.toml"
 USERS_FILE = f"""
 import pathlib, sys, time

@@ -18,6 +18,10 @@ from tasks import SOURCES, forgotten_afterwards
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# Mirrors of Hugging Face advise a timeout of decades, and its client overflows past 24 days.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 0)) > 86400:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
+
 
 @pytest.fixture(autouse=True)
 def no_task_outlives_its_test():

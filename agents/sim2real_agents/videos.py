@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -17,6 +17,13 @@ from sim2real_envs.errors import UsageError
 from sim2real_envs.files import atomically, check_pixels
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".gif", ".m4v")
+# Players want sides that are multiples of 16.
+_WRITE_ARGUMENTS = (
+    "-y -xerror -loglevel error -f rawvideo -s {1}x{0} -pix_fmt rgb24 -r {rate_hz} -i - "
+    "-vf scale=16*ceil(iw/16):16*ceil(ih/16)"
+)
+_H264 = "-codec:v libx264 -pix_fmt yuv420p -crf 25"
+_CODECS = {".gif": "-pix_fmt rgb8", ".webm": "-codec:v libvpx -pix_fmt yuv420p -q:v 16"}
 # FFmpeg gets the open file and no name, so that it goes by the contents and can open nothing else.
 _READ_ARGUMENTS = (
     "-nostdin -loglevel level+warning -protocol_whitelist fd -fflags +discardcorrupt -i fd: "
@@ -34,33 +41,16 @@ def write_video(path: Path, frames: Iterator[np.ndarray], rate_hz: float) -> Non
         raise UsageError(
             f"a video's name must end in one of {', '.join(VIDEO_SUFFIXES)}; got {path}"
         )
-    codec, pixels = {".gif": ("gif", "rgb8"), ".webm": ("libvpx", "yuv420p")}.get(
-        suffix, ("libx264", "yuv420p")
-    )
     first = next(frames)
+    arguments = _WRITE_ARGUMENTS.format(*first.shape, rate_hz=rate_hz).split()
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), *arguments, *_CODECS.get(suffix, _H264).split()]
     with atomically(path) as scratch:
-        writer = imageio_ffmpeg.write_frames(
-            str(scratch),
-            first.shape[1::-1],
-            fps=rate_hz,
-            codec=codec,
-            pix_fmt_out=pixels,
-            ffmpeg_log_level="error",
-        )
-        written = 0
-        try:
-            with closing(writer):
-                writer.send(None)
-                for frame in chain([first], frames):
-                    writer.send(frame)
-                    written += 1
-            # The writer does not look at how FFmpeg ended.
-            is_whole = imageio_ffmpeg.count_frames_and_secs(str(scratch))[0] == written
-        except (OSError, RuntimeError) as error:
-            if "ffmpeg" not in str(error).lower():
-                raise
-            is_whole = False
-        if not is_whole:
+        is_whole = False
+        with suppress(BrokenPipeError), Popen([*command, scratch.resolve()], stdin=PIPE) as ffmpeg:
+            assert ffmpeg.stdin is not None
+            ffmpeg.stdin.writelines(frame.tobytes() for frame in chain([first], frames))
+            is_whole = True
+        if ffmpeg.returncode or not is_whole:
             raise UsageError(f"FFmpeg could not write all of {path}: is the disk full?")
 
 

@@ -1,7 +1,6 @@
 """Runs a policy along each factor, and finds where it stops working."""
 
 from contextlib import closing
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from sim2real_envs import Robot
 from sim2real_envs.engine.backends import is_simulated
 from sim2real_envs.engine.camera_env import camera_env
 from sim2real_envs.engine.vehicles.robot import find_robot
-from sim2real_envs.errors import UsageError, check_count
+from sim2real_envs.errors import MissingExtraError, UsageError, check_count
 from sim2real_envs.registry import task_type
 
 from ...jobs.workers import Workers
@@ -174,13 +173,11 @@ def stress(
 
 
 def _try(policy: Policy, count: int, seed: int, keywords: dict[str, Any]) -> Trial:
-    if keywords.get("backend") == "pybullet" and not find_spec("pybullet"):
-        return Trial(0, 0, refusal="not run, because PyBullet is not installed")
     if not policy.uses_truth:  # networks are the work, and a batch runs until its last has ended
         keywords = keywords | {"num_envs": 1}
     try:
         episodes: list[Episode] = run_episodes(policy, count, seed, **keywords)
-    except UsageError as error:
+    except (UsageError, MissingExtraError) as error:
         return Trial(0, 0, refusal=f"refused: {error}")
     failures = [episode.last_view for episode in episodes if not episode.success]
     return Trial(count - len(failures), count, next(iter(failures), None))

@@ -89,8 +89,10 @@ class RobotDriver(ABC):
     clock = Clock()
     camera_name, odometry_name = "the camera", "the odometry"
     """What errors call them."""
+    is_exclusive = True
+    """Whether to refuse a second deployment from the same factory on this computer."""
     may_have_twin = False
-    """Whether that second driver may be made ahead of time, to stop the robot sooner."""
+    """Whether the driver that stops the robot after a crash may be made ahead of time."""
 
     @abstractmethod
     def read_frame(self) -> Frame | None:

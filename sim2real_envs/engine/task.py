@@ -79,7 +79,7 @@ class Task(ABC):
     way: ClassVar[str] = "way"
     """What a policy follows, as messages call it."""
     may_wait: ClassVar[bool] = True
-    """Whether a real robot on wheels may stand for long while it sees its way."""
+    """Whether a real robot may stand or hover for long while it sees its way."""
     flying_heights_m: ClassVar[tuple[float, float]] = (0.3, math.inf)
     """Where a real drone must be after its takeoff."""
     referee: ClassVar[str] = "sim2real_bridges.referee:Referee"

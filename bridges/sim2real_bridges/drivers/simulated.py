@@ -44,6 +44,7 @@ class SimulatedDriver(RobotDriver):
     """
 
     clock: _SimulatedClock
+    is_exclusive = False
 
     def __init__(
         self,

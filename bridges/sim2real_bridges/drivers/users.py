@@ -15,7 +15,7 @@ def driver_in_file(text: str) -> Callable[[], RobotDriver]:
     file, _, name = text.rpartition(":")
     if not (file.lower().endswith(".py") and name.isidentifier()):
         raise UsageError(f"--driver takes FILE.py:NAME or simulated, got {text!r}")
-    return partial(_make, Path(file), name)
+    return partial(_make, Path(file).expanduser().resolve(), name)
 
 
 def _make(path: Path, name: str) -> RobotDriver:

@@ -57,7 +57,7 @@ class Link:
         self._recorder: Any = None
         self._threads: list[threading.Thread] = []
         self._is_closed = threading.Event()
-        self._is_commanding = False
+        self._is_commanding = self._may_be_moving = self._has_sent = self._has_lost_driver = False
         self._must_take_off = settings.takeoff and not settings.dry_run
         self._shown: Sample | None = None
         self._due_s, self._overruns, self._reaction_s = 0.0, 0, math.nan
@@ -265,7 +265,8 @@ class Link:
 
     def _end_threads(self) -> None:
         time.sleep(LAST_STOPS_S * self._is_commanding)
-        self._lifeline.release()
+        if not self._has_lost_driver:
+            self._lifeline.release()
         self._is_closed.set()
         for thread in self._threads:
             thread.join(0.5)
@@ -285,17 +286,20 @@ class Link:
         time.sleep(_IDLE_S)
 
     def _tick(self) -> None:
-        if self._is_commanding:
-            self._lifeline.beat(bool(self._supervisor.command.any()))
+        if self._is_commanding and not self._has_lost_driver:  # or else the standby takes over
+            self._lifeline.beat(self._may_be_moving)
         self._supervisor.tick()
         if self._recorder and self._recorder.fault:
             self.trip(self._recorder.fault)
         time.sleep(_TICK_S)
 
     def _send(self, command: Command) -> None:
+        self._may_be_moving |= any(command)
         try:
             self._driver.send(command)
+            self._may_be_moving, self._has_sent, self._has_lost_driver = any(command), True, False
         except Exception as error:
+            self._has_lost_driver = self._has_sent
             if not self._supervisor.fault:  # since a trip sends a stop
                 self.trip(as_fault(error))
         if self._recorder:

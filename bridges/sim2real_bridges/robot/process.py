@@ -4,21 +4,26 @@ It is separate so that nothing that the policy does can keep it from stopping th
 the GIL, crashing, or being killed. When its connection to the bridge ends, it stops and lands.
 """
 
+import atexit
 import contextlib
+import hashlib
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 import weakref
 from collections.abc import Callable
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import cv2
+from filelock import FileLock, Timeout
 
 from sim2real_envs.errors import UsageError, closed_on_failure
 
@@ -129,6 +134,8 @@ def main() -> None:
             try:
                 if link is None:
                     with closed_on_failure(make_driver()) as driver:
+                        if driver.is_exclusive and not settings.dry_run:
+                            _claim(factory)
                         # A bridge that awaits an answer says nothing, unless it is closing or gone.
                         link = Link(settings, driver, lifeline, bridge.poll)
                 answer = getattr(link, method)(*arguments)
@@ -150,6 +157,19 @@ def main() -> None:
             except OSError:  # the bridge is dead
                 sys.exit(f"error: {as_fault(error)}")
     return None
+
+
+def _claim(factory: bytes) -> None:
+    """Refuse a second deployment through the same driver, for as long as this process lives."""
+    name = f"sim2real-{os.getuid()}-{hashlib.sha256(factory).hexdigest()[:16]}.lock"
+    lock = FileLock(Path(tempfile.gettempdir(), name), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise RobotFault(
+            "another deployment on this computer already commands the robot through this driver"
+        ) from error
+    atexit.register(lock.release)
 
 
 def _make_driver(factory: bytes) -> RobotDriver:

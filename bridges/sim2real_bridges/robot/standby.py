@@ -97,7 +97,7 @@ def _is_needed(listener: int, commander: int, make_twin: Callable[[], None]) -> 
 
 def stop_afresh(make_driver: Callable[[], RobotDriver], flies: bool) -> Receipt:
     """Stop the robot through a new driver, and land it if it flies."""
-    died = "the process that commands the robot died or hung"
+    died = "the process that commands the robot died, hung or could not send a stop"
     try:
         with contextlib.closing(make_driver()) as driver:
             driver.take_control()
@@ -109,5 +109,4 @@ def stop_afresh(make_driver: Callable[[], RobotDriver], flies: bool) -> Receipt:
                 time.sleep(LAST_STOPS_S)
     except Exception as error:
         return Receipt(False, as_fault(error, f"{died}, and THE ROBOT MAY STILL BE MOVING: "))
-    done = "landed" if flies else "stopped"
-    return Receipt(True, RobotFault(f"{died}, so another has {done} the robot"))
+    return Receipt(True, RobotFault(f"{died}, so another has stopped the robot"))

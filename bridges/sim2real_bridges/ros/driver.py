@@ -34,7 +34,7 @@ class RosDriver(RobotDriver):
     """A robot on the topics and services that its profile's `[ros]` names."""
 
     clock: RosClock
-    may_have_twin = True  # a new node on ROS 2 takes seconds to find the robot
+    is_exclusive = False  # it hears any other on the command topic
 
     def __init__(
         self,
@@ -47,6 +47,8 @@ class RosDriver(RobotDriver):
         self._profile, self._table, self._hold_topic = profile, profile.require_ros(), hold_topic
         self._transport = connect("sim2real", ros_arguments)
         self._graph, self.clock = Graph(self._transport, timeout_s), RosClock()
+        # A new node takes seconds to find the robot on ROS 2. On ROS 1 it would end its namesake.
+        self.may_have_twin = self._transport.version == 2
         self.camera_name = self._table.image_topic
         self.odometry_name = f"the odometry on {self._table.odometry_topic}"
         self._images, self._poses, self._robots_clock = Mailbox(), Mailbox(), Feed(self.clock)
@@ -106,7 +108,8 @@ class RosDriver(RobotDriver):
         self._commands = CommandTopic(graph, table, self._rehearser)
         self._checks.append(self._commands.fault)
         if mode_steps(table.takeoff):
-            self._modes = FlightModes(graph, table)
+            is_standby = self._images.newest is None  # which never opens the sensors
+            self._modes = FlightModes(graph, table, self._takes_off and is_standby)
             self._modes.require_frame()
             self._checks.append(self._modes.fault)
         self._setup, self._landing = self._sequence(table.setup), self._sequence(table.land)

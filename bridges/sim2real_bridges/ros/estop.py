@@ -22,10 +22,8 @@ class StopButton:
         self._stop, self._pressed_until_s = stop, -math.inf
         if not stop.optional:
             graph.require_publisher(stop.topic, stop.type)
-        elif stop.type != EmergencyStop.type and stop.type not in graph.transport.publishers(
-            stop.topic
-        ):
-            console.print(f"warning: no {stop.type} on {stop.topic}, so that stop cannot be seen")
+        elif stop.type != EmergencyStop.type and (why := _why_unseen(graph, stop)):
+            console.print(f"warning: the emergency stop on {stop.topic} cannot be seen: {why}")
             return
         try:
             value = attrgetter(stop.field)(interface(stop.type)())
@@ -44,3 +42,13 @@ class StopButton:
             self._pressed_until_s = math.inf
         else:
             self._pressed_until_s = min(self._pressed_until_s, time.monotonic() + _SHORTEST_PRESS_S)
+
+
+def _why_unseen(graph: Graph, stop: EmergencyStop) -> str | None:
+    if stop.type not in graph.transport.publishers(stop.topic):
+        return f"nothing publishes a {stop.type} there"
+    try:
+        interface(stop.type)
+    except RobotFault as error:
+        return str(error)
+    return None

@@ -35,11 +35,13 @@ def _namespace(step: Step) -> str:
 class FlightModes:
     """The last mode of the profile's `takeoff` is the one in which our commands count."""
 
-    def __init__(self, graph: Graph, table: RosTable) -> None:
+    def __init__(self, graph: Graph, table: RosTable, inherits_takeoff: bool) -> None:
         last = mode_steps(table.takeoff)[-1]
         self._transport, self._table, self._namespace = graph.transport, table, _namespace(last)
         self._driving_mode = mode_of(last)
         self._ours, self._has_had_control = {self._driving_mode}, False
+        if inherits_takeoff:
+            self._ours |= {*map(mode_of, table.takeoff), *_NEXT_MODES.values()}
         self._state: Any = None
         topic = state_topic(last)
         graph.require_publisher(topic, STATE_TYPE)

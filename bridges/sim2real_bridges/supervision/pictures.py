@@ -57,7 +57,8 @@ class PictureWatch:
 
     def _blankness(self, picture: np.ndarray, elapsed_s: float, is_moving: bool) -> str | None:
         small = thumbnail(picture)
-        is_dark, is_bright = small.max() < _DARK_LEVEL, small.min() > _BRIGHT_LEVEL
+        middle = small[2:-2]  # a camera may draw a caption along the top or the bottom
+        is_dark, is_bright = middle.max() < _DARK_LEVEL, middle.min() > _BRIGHT_LEVEL
         # Second differences pass over the smooth shading of a lens cap or a finger.
         edge_levels = max(np.abs(np.diff(small, 2, axis)).max() for axis in (0, 1))
         if not (is_dark or is_bright or edge_levels < _edge_by_noise(picture)):

@@ -64,8 +64,8 @@ class Supervisor:
     @property
     def has_gone_far_enough(self) -> bool:
         """By the odometry or by the commands, whichever says further."""
-        furthest_m = max(self._measured_m, self._by_commands.distance_m)
-        return furthest_m >= self._settings.max_distance_m
+        commanded_m = 0 if self._settings.dry_run else self._by_commands.distance_m
+        return max(self._measured_m, commanded_m) >= self._settings.max_distance_m
 
     def start(self, send: Callable[[Command], None]) -> None:
         """From now on, send a stop unless driving."""

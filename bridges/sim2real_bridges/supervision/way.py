@@ -49,7 +49,7 @@ class WayWatch:
             raise RobotFault(
                 f"the {task.way} is lost: the policy has had nothing to follow for {_LOST_S:g} s"
             )
-        may_stand = not self._flies and (seen is None or task.may_wait)
+        may_stand = task.may_wait or (seen is None and not self._flies)
         if standing_s > _STANDING_S and not may_stand:
             raise RobotFault(
                 f"the policy has gone nowhere for {_STANDING_S:g} s: it finds no {task.way} to "

@@ -19,6 +19,7 @@ FAULTS = [
     Fault({"frames": "frozen"}, "frozen", 1.0),
     Fault({"frames": "black"}, "covered", 1.0),
     Fault({"frames": "covered"}, "covered", 1.0),
+    Fault({"frames": "captioned"}, "covered", 1.0),
     Fault({"frames": "grey"}, "blank", 1.0),
     Fault({"frames": "static"}, "blank", 1.0),
     Fault({"frames": "white"}, "dazzled", 1.0),

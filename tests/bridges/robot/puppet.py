@@ -2,7 +2,7 @@
 
 import numpy as np
 
-LEVELS = {"black": 0, "covered": 11, "static": 120, "grey": 128, "white": 255}
+LEVELS = {"black": 0, "captioned": 9, "covered": 11, "static": 120, "grey": 128, "white": 255}
 BEBOP_GAINS, BEBOP_DRAGS = np.array([3.81, 4.04, 0.97, 1.74]), np.array([0.258, 0.451])
 
 
@@ -73,6 +73,8 @@ class Puppet:
             pixels[:] = pixels[..., 1:2].copy() if level == "mono" else level
         grain = 100 if level == LEVELS["static"] else 2
         pixels += np.random.default_rng(seed).integers(-grain, grain + 1, (height, width, 1))
+        if level == LEVELS["captioned"]:
+            pixels[: height // 16, : width // 4] = 255
         return pixels.clip(0, 255).astype(np.uint8)
 
 

@@ -36,6 +36,7 @@ def act(picture):
 
 class Robot(RobotDriver):
     def __init__(self):
+        self.was_plugged_first = not order()
         self.puppet, self.log = Puppet(size=[120, 160]), (here / "log").open("a", buffering=1)
 
     def read_frame(self):
@@ -51,6 +52,8 @@ class Robot(RobotDriver):
         return Frame(*self.puppet.frame(time.time()))
 
     def send(self, command):
+        if order() == "unplug" and self.was_plugged_first:
+            raise OSError("the port has gone")
         print(json.dumps([time.monotonic(), os.getpid(), any(command)]), file=self.log)
 """
 
@@ -120,12 +123,24 @@ def deploy(tmp_path):
     ("mishap", "cause", "within_s"),
     [
         (lambda run: run.process.kill(), None, 0.5),
-        (lambda run: run.commander.kill(), "died or hung, so another has stopped the robot", 0.5),
+        (
+            lambda run: run.commander.kill(),
+            "could not send a stop, so another has stopped the robot",
+            0.5,
+        ),
         (lambda run: [each.kill() for each in run.family[::-1]], "another has stopped", 10),
-        (lambda run: run.order("hang"), "died or hung", 1.6),
+        (lambda run: run.order("hang"), "died, hung", 1.6),
+        (lambda run: run.order("unplug"), "so another has stopped the robot", 1.6),
         (lambda run: run.order("raise"), r"mine.py.*the cable came out", 0.5),
     ],
-    ids=["policy killed", "commander killed", "standby killed too", "driver hangs", "driver fails"],
+    ids=[
+        "policy killed",
+        "commander killed",
+        "standby killed too",
+        "driver hangs",
+        "motors lost",
+        "driver fails",
+    ],
 )
 def test_the_robot_stops_whichever_process_fails(deploy, mishap, cause, within_s):
     run = deploy()
@@ -135,6 +150,13 @@ def test_the_robot_stops_whichever_process_fails(deploy, mishap, cause, within_s
     if cause:
         assert run.process.returncode == 1
         assert re.search(cause, run.errors.splitlines()[-1])
+
+
+def test_a_second_deployment_through_the_same_driver_is_refused(deploy, cli_error):
+    run = deploy()
+    options = "--robot", PROFILE, "--driver", f"{run.folder}/mine.py:Robot"
+    assert "already commands" in cli_error("deploy", f"{run.folder}/mine.py:act", *options)
+    assert run.process.poll() is None
 
 
 @pytest.mark.parametrize("name", ["cut.bag", "cut"])

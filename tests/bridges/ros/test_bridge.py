@@ -3,6 +3,7 @@
 import signal
 import time
 from pathlib import Path
+from xmlrpc.client import ServerProxy
 
 import numpy as np
 import psutil
@@ -425,3 +426,14 @@ def test_a_bebop_that_is_not_as_in_training_is_not_flown(ros, trouble, cause):
     assert cause in ros.sim2real("deploy", "line", "--robot", profile, "--takeoff").error()
     assert not any(map(moves, probe.heard("/bebop/cmd_vel")))
     assert bool(probe.heard("/bebop/land")) == ("takeoff_m" in trouble)
+
+
+@pytest.mark.parametrize("ros", [1], indirect=True)
+def test_a_node_that_is_shut_down_from_outside_still_stops_the_robot(ros, deploy):
+    probe, program = ros.probe(), deploy("__name:=launched")
+    probe.wait_to_hear("/cmd_vel", moves)
+    master = ServerProxy(ros.environment["ROS_MASTER_URI"])
+    ServerProxy(master.lookupNode("/test", "/launched")[2]).shutdown("/test", "as rosnode kill")
+    since_s = time.monotonic()
+    assert "so another has stopped the robot" in program.error()
+    assert_stopped(probe, since_s, within_s=2)

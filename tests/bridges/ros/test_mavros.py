@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import sim2real_envs
@@ -84,3 +85,11 @@ def test_a_flight_controller_that_is_not_ready_is_named(fly, trouble, cause, lan
     assert cause in program.error()
     assert not any(map(moves, probe.heard(COMMANDS)))
     assert modes(probe)[-1:] == ["AUTO.LAND"] * lands
+
+
+def test_a_drone_is_landed_if_the_process_that_commands_dies_in_the_takeoff(fly):
+    probe, program = fly()
+    probe.wait_to_hear("armed")
+    psutil.Process(program.process.pid).children()[0].kill()
+    assert "so another has stopped the robot" in program.error()
+    assert modes(probe) == ["AUTO.TAKEOFF", "AUTO.LAND"]

@@ -92,7 +92,12 @@ class Node(Transport):
             nodes = (connection.endpoint_id for connection in publisher.impl.connections)
             return [node for node in nodes if node != self.name]
 
-        return self.filling(message_type, publisher.publish, listeners)
+        def publish(message: Any) -> None:
+            if rospy.is_shutdown():  # when rospy would drop it without a word
+                raise RobotFault("our node was shut down, by rosnode kill or by one of its name")
+            publisher.publish(message)
+
+        return self.filling(message_type, publish, listeners)
 
     def announce_simulated_time(self) -> None:
         rospy.set_param("/use_sim_time", True)

@@ -17,11 +17,11 @@ quick: .venv/.all  ## Some tests of every package, in under a minute once the ke
 	$(PYTEST) -m 'not slow and not timed' $(QUICK)
 
 # Tests that run in real time go apart from those that load the cores. Most of them mostly wait,
-# and can go in pairs.
+# and go three at a time.
 test: .venv/.all
 	$(PYTEST) -m 'not timed' --ignore $(ROS)
-	$(PYTEST) -m timed --ignore $(ROS)
-	$(PYTEST) $(ROS) -k 'not teleop'
+	$(PYTEST) -n 3 -m timed --ignore $(ROS)
+	$(PYTEST) -n 3 $(ROS) -k 'not teleop'
 	$(BIN)/pytest $(ROS) -k teleop
 
 lint: .venv/.all

@@ -65,4 +65,6 @@ def _learn(job: Job, head: bool, masks: bytes | None, folder: Path) -> None:
         if masks:
             with atomically(checkpoint(folder, "masks")) as scratch:
                 scratch.write_bytes(masks)
-        learner.learn() if head else learner.learn_masks()
+        learner.learn_masks()
+        if head:
+            learner.learn_head()

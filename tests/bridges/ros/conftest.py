@@ -16,7 +16,7 @@ from checkout import ROOT
 
 HERE = Path(__file__).parent
 ROS2_PYTHON = ROOT / ".venv-ros2" / "bin" / "python"
-WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])  # two at once share no domain
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])  # three at once share no domain
 
 
 def free_port():
@@ -91,7 +91,7 @@ class Ros:
             "PYTHONPATH": os.pathsep.join([str(HERE.parent / "robot"), str(folder), *inherited]),
             "ROS_IP": "127.0.0.1",
             "ROS_MASTER_URI": f"http://127.0.0.1:{self.port}",
-            "ROS_DOMAIN_ID": str(1 + 2 * (self.port % 50) + WORKER % 2),
+            "ROS_DOMAIN_ID": str(1 + 3 * (self.port % 33) + WORKER % 3),
             "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
             "FASTDDS_DEFAULT_PROFILES_FILE": str(HERE / "loopback.xml"),
         }

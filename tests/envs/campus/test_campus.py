@@ -301,7 +301,11 @@ def test_the_shipped_policy_drives(segmenter, keywords, episodes):
 
 
 @pytest.mark.slow
-def test_the_benchmark_runs(cli, tmp_path, one_process):
+def test_the_benchmark_runs(cli, tmp_path, one_process, monkeypatch):
+    from sim2real_benchmarks import campus_driving  # which brings in PyTorch
+
+    train_stock = campus_driving._train_stock
+    monkeypatch.setattr(campus_driving, "_train_stock", lambda stock, _: train_stock(stock, 1))
     drivers, learners = cli("bench", "campus-driving", "--budget", "smoke", "--out", tmp_path)[
         "tables"
     ]

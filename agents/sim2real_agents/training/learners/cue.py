@@ -54,7 +54,7 @@ class CueLearner(Learner[CueRecipe]):
 
     def learn(self) -> Bundle:
         self.learn_masks()
-        return self._bundle(self._learn_head())
+        return self._bundle(self.learn_head())
 
     def learn_masks(self) -> None:
         """The first phase alone."""
@@ -77,8 +77,8 @@ class CueLearner(Learner[CueRecipe]):
         )
         return to_onnx(logits, self._env.reset(seed=0)[0].repeat(2, 0), "segmenter")
 
-    def _learn_head(self) -> nn.Module:
-        """With the mask's layers frozen."""
+    def learn_head(self) -> nn.Module:
+        """The second phase alone, with the mask's layers frozen."""
         recipe, head = self.recipe, self.model.new_head(len(camera_env(self._env).action_scale))
         fit(
             self.run,

@@ -16,6 +16,7 @@ from ..faults import RobotFault, as_fault
 
 LAST_STOPS_S = 0.15
 """For how long stops are repeated at the end, since any one may be lost."""
+_FRESH_STOPS_S = 1.5  # on ROS 2, a robot may hear a new publisher well after that has found it
 _MOVING, _STANDING, _RELEASED, _TWIN = b"m", b"s", b"r", b"t"
 _PATIENCE_S = {_MOVING: 1.0, _STANDING: 10.0}
 
@@ -101,7 +102,7 @@ def stop_afresh(make_driver: Callable[[], RobotDriver], flies: bool) -> Receipt:
     try:
         with contextlib.closing(make_driver()) as driver:
             driver.take_control()
-            for _ in range(round(LAST_STOPS_S / TICK_S)):
+            for _ in range(round(_FRESH_STOPS_S / TICK_S)):
                 driver.send(Command())
                 time.sleep(TICK_S)
             if flies:

@@ -67,6 +67,8 @@ class Link:
         settings, driver, supervisor = self._settings, self._driver, self._supervisor
         with self._waiting():
             preflight.require_abilities(settings, driver)
+            if driver.may_have_twin and not settings.dry_run:
+                self._lifeline.make_twin()  # now, so that it is ready before the robot moves
             recorder = settings.record and _new_recorder(settings)  # which would hold up frames
             driver.open()
             gc.freeze()  # a full collection of all that is loaded takes longer than a frame
@@ -77,8 +79,6 @@ class Link:
             self._require_usable_picture()
             if not settings.dry_run:
                 driver.take_control()
-                if driver.may_have_twin:
-                    self._lifeline.make_twin()
             preflight.require_rates(settings, driver, supervisor)
             if fault := supervisor.unfitness():
                 raise fault
